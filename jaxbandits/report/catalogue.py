@@ -1,0 +1,41 @@
+"""What a study file can name, with the keys that each name takes."""
+
+import inspect
+import json
+from collections.abc import Callable
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
+
+from jaxbandits.registry import ARMS, OBJECTIVES, POLICIES
+
+_SECTIONS = {
+    "Policies: name in [[policies]]": POLICIES,
+    "Arms: family in [arms]": ARMS,
+    "Objectives: name in [objective]": OBJECTIVES,
+}
+
+
+def print_catalogue(console: Console) -> None:
+    """Print every registered name, its keys with their defaults, and its summary."""
+    for heading, registry in _SECTIONS.items():
+        console.print(Text(heading, style="bold underline"))
+        for name, build in registry.items():
+            keys = ", ".join(map(_key, inspect.signature(build).parameters.values()))
+            entry = Text.assemble("  ", (name, "bold"), f"  {keys}" if keys else "")
+            console.print(entry, soft_wrap=True)
+            console.print(Padding.indent(Text(_summary(build)), 6))
+        console.print()
+
+
+def _key(parameter: inspect.Parameter) -> str:
+    if parameter.default is parameter.empty:
+        return parameter.name
+    if parameter.default is None:
+        return f"{parameter.name} (optional)"
+    return f"{parameter.name} = {json.dumps(parameter.default)}"  # JSON spells these as TOML does.
+
+
+def _summary(build: Callable[..., object]) -> str:
+    return (inspect.getdoc(build) or "").partition("\n")[0]

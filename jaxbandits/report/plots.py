@@ -1,0 +1,88 @@
+"""Regret curves. Nothing here imports pyplot, so the user's backend stays as it is."""
+
+from collections.abc import Mapping
+from itertools import cycle
+from typing import BinaryIO
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from scipy.special import stdtrit
+
+from jaxbandits import Result
+
+CONFIDENCE = 0.95
+
+# Okabe and Ito's colour-blind-safe palette, without its faint yellow. With five line styles,
+# 35 curves are distinct, and neighbours differ in greyscale too.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#000000", "#56B4E9")
+_LINE_STYLES = ("solid", "dashed", "dashdot", "dotted", (0, (6, 1.5, 1, 1.5, 1, 1.5)))
+_BAND_OPACITY = 0.2
+_MAX_MARKED_CHECKPOINTS = 12
+_LEGEND_ROWS = 20
+
+
+def plot_regret(
+    results: Mapping[str, Result], ax: Axes | None = None, *, log_time: bool = True
+) -> Axes:
+    """Draw each policy's mean regret with a pointwise 95% confidence band, and return the axes.
+
+    Without `ax`, the axes belong to a new figure, which is `ax.figure`.
+    """
+    if ax is None:
+        ax = Figure(figsize=(8, 4.5), layout="constrained").add_subplot()
+
+    entries: list[tuple[Artist, str]] = []
+    for (label, result), colour, style in zip(
+        results.items(), cycle(_COLOURS), cycle(_LINE_STYLES), strict=False
+    ):
+        marker = "o" if len(result.t) <= _MAX_MARKED_CHECKPOINTS else ""
+        (line,) = ax.plot(
+            result.t, result.mean, color=colour, linestyle=style, marker=marker, ms=4, label=label
+        )
+        entries.append((line, label))
+        if result.runs > 1:
+            _draw_band(ax, result, colour)
+    if any(result.runs > 1 for result in results.values()):
+        band = Patch(facecolor="black", alpha=_BAND_OPACITY)
+        entries.append((band, f"{CONFIDENCE:.0%} confidence\ninterval of the mean"))
+
+    ax.set(xlabel="Pulls", ylabel="Mean regret", xscale="log" if log_time else "linear")
+    ax.set_ylim(bottom=0)
+    ax.grid(alpha=0.25)
+    ax.spines[["top", "right"]].set_visible(False)
+    _draw_legend(ax, entries)
+    return ax
+
+
+def save_regret_plot(results: Mapping[str, Result], file: BinaryIO) -> None:
+    """Write the regret curves as a PNG that grows to hold its legend."""
+    figure = Figure(figsize=(7, 4.5))
+    plot_regret(results, figure.add_subplot())
+    figure.savefig(file, format="png", dpi=150, bbox_inches="tight")
+
+
+def _draw_band(ax: Axes, result: Result, colour: str) -> None:
+    half_width = stdtrit(result.runs - 1, (1 + CONFIDENCE) / 2) * result.stderr
+    low, high = result.mean - half_width, result.mean + half_width
+    if len(result.t) == 1:  # A band over one point would have no area.
+        ax.vlines(result.t, low, high, color=colour, alpha=_BAND_OPACITY, linewidth=10)
+    else:
+        ax.fill_between(result.t, low, high, color=colour, alpha=_BAND_OPACITY, linewidth=0)
+
+
+def _draw_legend(ax: Axes, entries: list[tuple[Artist, str]]) -> None:
+    handles, labels = zip(*entries, strict=True)
+    legend = ax.legend(
+        handles,
+        labels,
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        ncols=int(np.ceil(len(entries) / _LEGEND_ROWS)),
+        handlelength=3,
+        frameon=False,
+    )
+    for text in legend.get_texts():
+        text.set(parse_math=False, usetex=False)  # Labels are plain text, dollar signs included.

@@ -1,0 +1,62 @@
+import io
+import subprocess
+import sys
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.image import imread
+
+from jaxbandits.report import plot_regret, save_regret_plot
+
+
+def legend_texts(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+def test_the_curve_is_the_mean_and_the_band_its_95_percent_interval(result):
+    drawn = result([[1, 10], [2, 20], [3, 30]])
+    ax = Figure().add_subplot()
+    assert plot_regret({"A": drawn}, ax) is ax
+
+    np.testing.assert_array_equal(ax.lines[0].get_xydata(), [[1000, 2], [2000, 20]])
+    t, regret = ax.collections[0].get_paths()[0].vertices.T
+    half_width = 4.302653 * 10 / np.sqrt(3)  # Student's t with two degrees of freedom
+    np.testing.assert_allclose(
+        np.unique(regret[t == 2000]), [20 - half_width, 20 + half_width], rtol=1e-6
+    )
+    assert "95% confidence" in legend_texts(ax)[-1]
+
+
+def test_one_run_claims_no_interval(result):
+    ax = plot_regret({"A": result([[1, 2]])})
+    assert not ax.collections
+    assert legend_texts(ax) == ["A"]
+
+
+def test_one_checkpoint_is_still_visible(result):
+    ax = plot_regret({"A": result([[1], [2]])})
+    assert ax.lines[0].get_marker() == "o"
+    ((low, high),) = ax.collections[0].get_segments()
+    assert low[1] < 1.5 < high[1]
+
+
+def test_labels_stay_text_and_curves_stay_apart(result, awkward_labels):
+    results = dict.fromkeys(awkward_labels, result([[1, 2], [2, 3]]))
+    ax = plot_regret(results)
+    assert legend_texts(ax)[:-1] == awkward_labels
+    assert len({(line.get_color(), line.get_linestyle()) for line in ax.lines}) == len(results)
+
+    png = io.BytesIO()
+    save_regret_plot(results, png)  # Read as mathematics, $\oops$ would fail to draw.
+    png.seek(0)
+    assert imread(png).std() > 0
+
+
+def test_imports_stay_light_and_leave_the_backend_alone():
+    script = """if True:
+        import sys, jaxbandits
+        assert not {"matplotlib", "pydantic", "typer"} & set(sys.modules)
+        import jaxbandits.cli
+        assert "matplotlib.pyplot" not in sys.modules
+    """
+    subprocess.run([sys.executable, "-c", script], check=True)
