@@ -1,0 +1,60 @@
+"""Refusals in the terms of a study file: where the fault is, and what to write instead."""
+
+import difflib
+import reprlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from jaxbandits.errors import InputError
+
+# What a value should have been, by pydantic's type of error.
+_EXPECTED = {
+    "int_type": "a whole number such as 20000, without quotes, decimal point or exponent",
+    "float_type": "a number without quotes",
+    "finite_number": "a finite number",
+    "greater_than_equal": "{ge} or more",
+    "string_type": "text in quotes",
+    "list_type": "a list in square brackets",
+    "model_type": "a table of keys and values",
+    "too_short": "a list of {min_length} or more entries",
+    "too_long": "a list of at most {max_length} entries",
+    "invalid-json-value": "a number, text, true, false or a list",
+}
+
+
+def place(keys: Sequence[str | int]) -> str:
+    """Name a value for a reader who counts from one: ``policies #2, label``."""
+    steps = (f" #{key + 1}" if isinstance(key, int) else f", {key}" for key in keys)
+    return "".join(steps).removeprefix(", ")
+
+
+@contextmanager
+def blaming(where: object) -> Iterator[None]:
+    """Turn a refusal or a failed validation into one `InputError` that starts with `where`."""
+    try:
+        yield
+    except ValidationError as error:
+        raise InputError(f"{where}: {_explain(error.errors()[0])}") from None
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+
+
+def _explain(fault: ErrorDetails) -> str:
+    keys, value, context = fault["loc"], fault["input"], fault.get("ctx", {})
+    if fault["type"] == "missing":
+        return _explain_missing(keys, present=list(value))
+    if fault["type"] in _EXPECTED:
+        expected = _EXPECTED[fault["type"]].format(**context)
+        return f"{place(keys)} must be {expected}, not {reprlib.repr(value)}."
+    reason = context.get("error", fault["msg"])
+    return f"{place(keys)}: {reason}" if keys else str(reason)
+
+
+def _explain_missing(keys: Sequence[str | int], present: list[str]) -> str:
+    misspelt = difflib.get_close_matches(str(keys[-1]), [key.lower() for key in present], n=1)
+    if len(keys) > 1 and misspelt:
+        return f"{place(keys)} is missing. Check the spelling of {misspelt[0]!r}."
+    return f"{place(keys)} is missing. Add it; `jaxbandits example` prints a complete study."

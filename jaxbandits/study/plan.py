@@ -1,0 +1,74 @@
+"""From a `Study` to simulations that have passed every check and done no work."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from jaxbandits import Simulation
+from jaxbandits.simulation.memory import require_memory
+from jaxbandits.study.messages import blaming, place
+from jaxbandits.study.schema import ObjectiveTable, Study
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A study that is ready to run: one simulation per policy, by label, in the file's order."""
+
+    study: Study
+    simulations: dict[str, Simulation]
+
+    @property
+    def device(self) -> str:
+        return self._first.device
+
+    @property
+    def precision(self) -> str:
+        return self._first.precision
+
+    @property
+    def _first(self) -> Simulation:
+        return next(iter(self.simulations.values()))
+
+    def resolved_study(self) -> dict[str, Any]:
+        """The study as JSON with its defaults written out, so that equal studies compare equal."""
+        study = self.study
+        written_out = {
+            "checkpoints": self._first.t.tolist(),
+            "arms": study.arms.resolved(),
+            "objective": (study.objective or ObjectiveTable(name="mean")).resolved(),
+            "policies": [policy.resolved() for policy in study.policies],
+        }
+        return to_jsonable_python(study.model_dump() | written_out)
+
+
+def plan_study(study: Study, *, chunk_size: int | None = None) -> Plan:
+    """Check every policy, so that a fault in the last one does not wait for the others to run."""
+    with blaming("arms"):
+        arms = study.arms.build()
+    with blaming("objective"):
+        objective = study.objective.build() if study.objective else None
+
+    simulations = {}
+    for index, table in enumerate(study.policies):
+        where = f"{place(['policies', index])} ({table.label})"
+        with blaming(where):
+            policy = table.build()
+        with blaming(f"cannot simulate {where}"):
+            simulations[table.label] = Simulation(
+                policy,
+                arms,
+                horizon=study.horizon,
+                runs=study.runs,
+                seed=study.seed,
+                checkpoints=study.checkpoints,
+                objective=objective,
+                batch_size=study.batch_size,
+                chunk_size=chunk_size,
+            )
+
+    require_memory(
+        sum(simulation.result_bytes for simulation in simulations.values()),
+        f"the results of {len(simulations)} policies with runs = {study.runs}",
+    )
+    return Plan(study, simulations)

@@ -1,0 +1,176 @@
+"""The shape of a study file.
+
+The keywords of policies, arms and objectives are not listed here: they are the signatures of the
+registered callables, which check their own values.
+"""
+
+import inspect
+import unicodedata
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from jaxbandits.arms import RandomNormal, RandomUniform
+from jaxbandits.errors import InputError, suggestion
+from jaxbandits.registry import ARMS, OBJECTIVES, POLICIES, Registry
+from jaxbandits.study.messages import blaming
+
+MAX_POLICIES = 100
+MAX_LABEL_LENGTH = 60
+
+Count = Annotated[int, Field(ge=1)]
+Pair = Annotated[list[float], Field(min_length=2, max_length=2)]
+
+
+class Table(BaseModel):
+    """A TOML table with strict types and no unknown keys."""
+
+    model_config = ConfigDict(strict=True, frozen=True, allow_inf_nan=False)
+
+    @classmethod
+    def known_keys(cls, table: Mapping[str, Any]) -> list[str]:
+        return list(cls.model_fields)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, table: Any) -> Any:
+        if not isinstance(table, dict):
+            return table
+        known = cls.known_keys(table)
+        for key in table:
+            if key in known:
+                continue
+            if key in Study.model_fields and key != "arms":
+                raise InputError(f"{key!r} belongs to the study. Move it above the first [table].")
+            raise InputError(f"unknown key {key!r}.{suggestion(key, known)}")
+        return table
+
+
+class Draw(Table):
+    """A per-arm parameter drawn anew for each run: ``{ uniform = [0, 1], arms = 10 }``."""
+
+    uniform: Pair | None = None
+    normal: Pair | None = None
+    arms: Count
+
+    def build(self) -> RandomUniform | RandomNormal:
+        if self.uniform and not self.normal:
+            low, high = self.uniform
+            return RandomUniform(low, high, arms=self.arms)
+        if self.normal and not self.uniform:
+            mean, sd = self.normal
+            return RandomNormal(mean, sd, arms=self.arms)
+        raise InputError("give either uniform = [low, high] or normal = [mean, sd].")
+
+
+class Part(Table):
+    """A table that names a registered callable; its other keys are that callable's keywords."""
+
+    model_config = ConfigDict(extra="allow")
+
+    registry: ClassVar[Registry]
+    name_key: ClassVar[str] = "name"
+
+    @classmethod
+    def known_keys(cls, table: Mapping[str, Any]) -> list[str]:
+        name = table.get(cls.name_key)
+        if not isinstance(name, str) or name not in cls.registry:
+            return list(table)  # The name is the fault to report.
+        return [*cls.model_fields, *inspect.signature(cls.registry[name]).parameters]
+
+    def keywords(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+    def build(self) -> Any:
+        return self.registry.build(getattr(self, self.name_key), **self.keywords())
+
+    def resolved(self) -> dict[str, Any]:
+        """The table with the callable's defaults written out."""
+        signature = inspect.signature(self.registry[getattr(self, self.name_key)])
+        arguments = signature.bind(**(self.model_extra or {}))
+        arguments.apply_defaults()
+        return self.model_dump() | arguments.arguments
+
+
+class ArmsTable(Part):
+    registry = ARMS
+    name_key = "family"
+
+    family: str
+
+    def keywords(self) -> dict[str, Any]:
+        keywords = super().keywords()
+        for key, value in keywords.items():
+            if isinstance(value, dict):
+                with blaming(key):
+                    keywords[key] = Draw.model_validate(value).build()
+        return keywords
+
+
+class ObjectiveTable(Part):
+    registry = OBJECTIVES
+
+    name: str
+
+
+class PolicyTable(Part):
+    registry = POLICIES
+
+    name: str
+    label: str = Field(default_factory=lambda fields: fields.get("name", ""))
+
+    @field_validator("label")
+    @classmethod
+    def _refuse_unprintable_label(cls, label: str) -> str:
+        if len(label) > MAX_LABEL_LENGTH:
+            raise InputError(f"{len(label)} characters is too long. Keep to {MAX_LABEL_LENGTH}.")
+        if not label.strip() or any(unicodedata.category(letter) == "Cc" for letter in label):
+            raise InputError(
+                f"{label!r} is not one line of visible text. "
+                "To keep a backslash, put the label in 'single quotes'."
+            )
+        return label
+
+
+class Study(Table):
+    """Several policies on the same arms, over the same runs."""
+
+    horizon: Count
+    runs: Count
+    seed: Annotated[int, Field(ge=0)] = 0
+    checkpoints: Annotated[list[Count], Field(min_length=1)] | None = None
+    batch_size: Count = 1
+    arms: ArmsTable
+    objective: ObjectiveTable | None = None
+    policies: Annotated[list[PolicyTable], Field(min_length=1, max_length=MAX_POLICIES)]
+
+    @field_validator("policies", mode="before")
+    @classmethod
+    def _refuse_single_brackets(cls, policies: Any) -> Any:
+        if not isinstance(policies, list):
+            raise InputError("start each policy with the line [[policies]], in double brackets.")
+        return policies
+
+    @field_validator("policies")
+    @classmethod
+    def _refuse_shared_labels(cls, policies: list[PolicyTable]) -> list[PolicyTable]:
+        labels = [policy.label for policy in policies]
+        for number, label in enumerate(labels, start=1):
+            first = labels.index(label) + 1
+            if first != number:
+                raise InputError(
+                    f"#{first} and #{number} are both labelled {label!r}. "
+                    'Give each its own label = "...".'
+                )
+        return policies
+
+    def overridden(
+        self, *, runs: int | None = None, horizon: int | None = None, seed: int | None = None
+    ) -> Self:
+        """This study at another size or seed. A new horizon drops the checkpoints beyond it."""
+        given = {"runs": runs, "horizon": horizon, "seed": seed}
+        changes: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
+        if horizon is not None and self.checkpoints is not None:
+            changes["checkpoints"] = [*(t for t in self.checkpoints if t < horizon), horizon]
+        return self.model_copy(update=changes)

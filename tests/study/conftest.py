@@ -1,0 +1,39 @@
+import pytest
+
+from jaxbandits.study import read_study
+
+STUDY = """\
+horizon = 100
+runs = 8
+checkpoints = [10, 50]
+
+[arms]
+family = "bernoulli"
+means = [0.2, 0.7]
+
+[[policies]]
+name = "rb-sda"
+
+[[policies]]
+name = "thompson"
+family = "bernoulli"
+label = "TS"
+"""
+
+
+@pytest.fixture
+def study_file(tmp_path):
+    """Write the small study above, with one piece of its text replaced."""
+
+    def write(old="", new=""):
+        assert old in STUDY
+        path = tmp_path / "study.toml"
+        path.write_text(STUDY.replace(old, new, 1), encoding="utf-8")
+        return path
+
+    return write
+
+
+@pytest.fixture
+def study(study_file):
+    return lambda old="", new="": read_study(study_file(old, new))
