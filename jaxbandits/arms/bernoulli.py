@@ -1,0 +1,43 @@
+"""Arms that pay 0 or 1."""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxbandits.checks import UNIT
+from jaxbandits.numerics.axes import pick
+from jaxbandits.numerics.stream import Stream
+from jaxbandits.numerics.wide import Wide
+from jaxbandits.protocols import Arms, Rewards, per_arm
+from jaxbandits.protocols.parameters import check_per_arm
+from jaxbandits.registry import ARMS
+
+
+@ARMS.register
+class Bernoulli(Arms):
+    """Arm k pays 1 with probability `means[k]`, and 0 otherwise.
+
+    Args:
+        means: `[K]`, `[runs, K]` or a random parameter, in [0, 1].
+    """
+
+    run_axis = True
+    means: Any = per_arm(wide=True)
+
+    def __init__(self, means: Any) -> None:
+        (self.means,) = check_per_arm(means=(means, UNIT))
+
+    def mean(self) -> Any:
+        return self.means
+
+    def rewards(self) -> Rewards:
+        return Rewards(0.0, 1.0, support=np.array([0.0, 1.0]), unit=1.0)
+
+    def sample(self, arm: Array, rng: Stream) -> Array:
+        mean = pick(Wide.of(self.means), arm)
+        u = rng.uniform()
+        # Floats are dense only near 0, so the draw decides the rarer outcome.
+        pays = jnp.where(mean.high <= 0.5, u < mean.high, u >= (1 - mean.high) - mean.low)
+        return pays.astype(float)

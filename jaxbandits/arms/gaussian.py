@@ -1,0 +1,46 @@
+"""Arms with normal rewards."""
+
+from typing import Any
+
+import numpy as np
+from jax import Array
+
+from jaxbandits.arms.precision import require_resolved
+from jaxbandits.checks import REAL, SCALE
+from jaxbandits.numerics.axes import pick
+from jaxbandits.numerics.stream import Stream
+from jaxbandits.numerics.wide import Wide
+from jaxbandits.protocols import Arms, Rewards, per_arm
+from jaxbandits.protocols.parameters import check_per_arm
+from jaxbandits.registry import ARMS
+
+
+@ARMS.register
+class Gaussian(Arms):
+    """Arm k pays N(means[k], sd[k]²).
+
+    Args:
+        means: `[K]`, `[runs, K]` or a random parameter.
+        sd: one positive number, or any of the forms of `means`.
+    """
+
+    run_axis = True
+    means: Any = per_arm(wide=True)
+    sd: Any = per_arm()
+
+    def __init__(self, means: Any, sd: Any = 1.0) -> None:
+        self.means, self.sd = check_per_arm(means=(means, REAL), sd=(sd, SCALE))
+
+    def mean(self) -> Any:
+        return self.means
+
+    def rewards(self) -> Rewards:
+        known = isinstance(self.sd, np.ndarray)
+        return Rewards(standard_noise=known and bool(np.all(self.sd == 1)))
+
+    def check(self) -> None:
+        require_resolved(means=self.means, sd=self.sd)
+
+    def sample(self, arm: Array, rng: Stream) -> Array:
+        mean, sd = pick((Wide.of(self.means), self.sd), arm)
+        return mean.high + (mean.low + sd * rng.normal())

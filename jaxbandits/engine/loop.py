@@ -1,0 +1,96 @@
+"""The one loop over pulls."""
+
+from typing import Any, Self
+
+import chex
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandits.engine.recorders import Pull, Recorder
+from jaxbandits.engine.vectorise import sample_all_runs, with_run_axis
+from jaxbandits.module import Module
+from jaxbandits.numerics.fusion import materialize
+from jaxbandits.numerics.stream import Stream
+from jaxbandits.numerics.wide import Wide
+from jaxbandits.protocols import Arms, Policy, Setting
+
+
+class Progress(Module):
+    """All that changes while a chunk runs."""
+
+    t: Array
+    state: Any
+    record: Any
+    snapshots: Any  # the record at each checkpoint reached, along a new first axis
+
+
+class Chunk(Module):
+    """Runs that advance together, and all that stays fixed while they do."""
+
+    policy: Policy
+    arms: Arms  # parameters are [K, runs]
+    recorder: Recorder
+    key_words: tuple[Any, Any]  # [runs] each
+    checkpoints: Any  # rising
+
+    @classmethod
+    def of(
+        cls,
+        policy: Policy,
+        problems: Arms,
+        recorder: Recorder,
+        key_words: tuple[Any, Any],
+        checkpoints: Any,
+    ) -> Self:
+        """The chunk that plays `problems`, whose parameters are `[runs, K]`."""
+        arms = problems.map_parameters(lambda rows, wide: Wide.of(rows.T) if wide else rows.T)
+        return cls(with_run_axis(policy), arms, recorder, key_words, checkpoints)
+
+    def start(self, setting: Setting) -> Progress:
+        """The runs before their first pull."""
+        setting = setting.replace(batch=self.key_words[0].shape)
+        record = self.recorder.init(setting)
+        snapshots = jax.tree.map(
+            lambda leaf: jnp.zeros((len(self.checkpoints), *leaf.shape), leaf.dtype), record
+        )
+        progress = Progress(jnp.int32(0), self.policy.init(setting), record, snapshots)
+        # A weakly typed leaf would change type in the loop, and cause a second compilation.
+        return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), progress)
+
+    def advance(self, progress: Progress, stop: Array) -> Progress:
+        """Pull until `stop` pulls are made, which is at most the last checkpoint.
+
+        The bounds are traced (where they are not, `fori_loop` is `lax.scan`), so one compilation
+        serves blocks of any length, and the result does not depend on where blocks end.
+        """
+        checkpoints = jnp.asarray(self.checkpoints)
+
+        def to_next_checkpoint(progress: Progress) -> Progress:
+            slot = jnp.searchsorted(checkpoints, progress.t, "right", method="compare_all")
+            end = jnp.minimum(checkpoints[slot], stop)
+            carry = (progress.state, progress.record)
+            state, record = jax.lax.fori_loop(progress.t, end, self._pull, carry)
+            # A block that stops short leaves a snapshot that the next block overwrites.
+            snapshots = jax.tree.map(
+                lambda kept, leaf: kept.at[slot].set(leaf), progress.snapshots, record
+            )
+            return Progress(end, state, record, snapshots)
+
+        return jax.lax.while_loop(lambda progress: progress.t < stop, to_next_checkpoint, progress)
+
+    def _pull(self, t: Array, carry: tuple[Any, Any]) -> tuple[Any, Any]:
+        state, record = carry
+        rng = Stream.of_runs(self.key_words).at_step(t)
+        select_rng, reward_rng, update_rng = rng.split(3)
+
+        arm = self.policy.select(state, t, select_rng)
+        chex.assert_shape(arm, rng.batch, custom_message="select must return one arm.")
+        chex.assert_type(arm, int, custom_message="select must return an integer.")
+        arm = arm.astype(jnp.int32)
+        reward = sample_all_runs(self.arms, arm, reward_rng)
+        chex.assert_shape(reward, rng.batch, custom_message="sample must return one reward.")
+        reward = materialize(reward.astype(float))
+
+        record = self.recorder.update(record, Pull(t, state, arm, reward))
+        return self.policy.update(state, arm, reward, update_rng), record

@@ -1,0 +1,45 @@
+"""Gives a run axis, by `jax.vmap`, to policies and arms that are written for one run."""
+
+from typing import Any
+
+import jax
+from jax import Array
+
+from jaxbandits.numerics.stream import Stream
+from jaxbandits.protocols import Arms, Policy, Setting
+
+_OVER_RUNS = Stream(key_words=0, step=None, path=None)  # type: ignore[arg-type]
+
+
+class VmappedPolicy(Policy):
+    """`policy`, mapped over runs. Its state has the run axis first."""
+
+    run_axis = True
+    policy: Policy
+
+    def init(self, setting: Setting) -> Any:
+        one_run = setting.replace(batch=())
+        return jax.vmap(lambda: self.policy.init(one_run), axis_size=setting.batch[0])()
+
+    def select(self, state: Any, t: Array, rng: Stream) -> Array:
+        return jax.vmap(self.policy.select, (0, None, _OVER_RUNS))(state, t, rng)
+
+    def update(self, state: Any, arm: Array, reward: Array, rng: Stream) -> Any:
+        return jax.vmap(self.policy.update, (0, 0, 0, _OVER_RUNS))(state, arm, reward, rng)
+
+
+def with_run_axis(policy: Policy) -> Policy:
+    """A policy that acts as `policy` does, on many runs at once."""
+    return policy if policy.run_axis else VmappedPolicy(policy)
+
+
+def sample_all_runs(arms: Arms, arm: Array, rng: Stream) -> Array:
+    """One reward for each run, from arms whose parameters are `[K, runs]`."""
+    if arms.run_axis:
+        return arms.sample(arm, rng)
+
+    def sample(parameters: list[Any], arm: Array, rng: Stream) -> Array:
+        own = iter(parameters)
+        return arms.map_parameters(lambda *_: next(own)).sample(arm, rng)
+
+    return jax.vmap(sample, (1, 0, _OVER_RUNS))(arms.parameters(), arm, rng)

@@ -1,0 +1,17 @@
+"""The error for bad input, and help with its wording."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """A refused argument, study or file. The message names the cause."""
+
+
+def suggestion(word: object, choices: Iterable[str]) -> str:
+    """A sentence to end a message with: the choice nearest to `word`, or else all of them."""
+    choices = list(choices)
+    nearest = difflib.get_close_matches(str(word).lower(), choices, n=1)
+    if nearest:
+        return f" Did you mean {nearest[0]!r}?"
+    return f" The choices are: {', '.join(choices)}." if choices else " It takes none."

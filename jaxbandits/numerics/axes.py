@@ -1,0 +1,58 @@
+"""Indexing of per-arm arrays: `[K]` for one run, `[K, runs]` for many."""
+
+import math
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+Tree = TypeVar("Tree")
+
+
+def leading_index(size: int, batch_ndim: int) -> Array:
+    """0, ..., size - 1 along a first axis, shaped to broadcast against the run axis."""
+    return jnp.arange(size, dtype=jnp.int32).reshape((size,) + (1,) * batch_ndim)
+
+
+def run_index(batch: tuple[int, ...]) -> Array:
+    """Each run's position in the batch."""
+    return jnp.arange(math.prod(batch), dtype=jnp.int32).reshape(batch)
+
+
+def one_hot(arm: Array, num_arms: int) -> Array:
+    """A `[K, ...]` mask that is true at `arm`."""
+    return leading_index(num_arms, arm.ndim) == arm
+
+
+def along_arms(parameter: Any, like: Array) -> Array:
+    """One number, or one for each arm, shaped to broadcast against the per-arm array `like`."""
+    return jnp.reshape(parameter, (-1,) + (1,) * (like.ndim - 1))
+
+
+def take(flat: Array, index: Array) -> Array:
+    """`flat[index]`, without the cost of handling negative or stray indices."""
+    return flat.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def put(flat: Array, index: Array, values: Array) -> Array:
+    """`flat` with `values` at the distinct places `index`."""
+    return flat.at[index].set(
+        values, mode="promise_in_bounds", unique_indices=True, wrap_negative_indices=False
+    )
+
+
+def pick(per_arm: Tree, arm: Array) -> Tree:
+    """Each run's entry for its own `arm`, from every leaf. A `[K]` leaf is shared by all runs."""
+
+    def pick_leaf(leaf: Array) -> Array:
+        leaf = jnp.asarray(leaf)
+        batch = leaf.shape[1:]
+        return take(leaf.reshape(-1), arm * math.prod(batch) + run_index(batch))
+
+    return jax.tree.map(pick_leaf, per_arm)
+
+
+def where(condition: Array, chosen: Tree, otherwise: Tree) -> Tree:
+    """`jnp.where` over pytrees. Keep it away from histories, which it would copy."""
+    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), chosen, otherwise)

@@ -1,0 +1,77 @@
+"""Fair choices among arms."""
+
+from typing import Self
+
+import jax.numpy as jnp
+from jax import Array
+from jax.lax import population_count
+
+from jaxbandits.module import Module
+from jaxbandits.numerics.axes import leading_index, one_hot
+from jaxbandits.numerics.fusion import materialize
+from jaxbandits.numerics.stream import Stream
+
+_WORD = 32
+
+
+class ArmSet(Module):
+    """A set of arms as bits, so that drawing a member takes one random number rather than K."""
+
+    words: Array  # [⌈K / 32⌉, ...] uint32
+
+    @classmethod
+    def of(cls, mask: Array) -> Self:
+        """The arms at which the `[K, ...]` mask is true."""
+        num_arms = len(mask)
+        place = (leading_index(num_arms, mask.ndim - 1) % _WORD).astype(jnp.uint32)
+        bits = materialize(mask.astype(jnp.uint32) << place)
+        if num_arms <= _WORD:
+            return cls(bits.sum(axis=0, keepdims=True, dtype=jnp.uint32))
+        bits = jnp.pad(bits, [(0, -num_arms % _WORD)] + [(0, 0)] * (mask.ndim - 1))
+        return cls(bits.reshape(-1, _WORD, *mask.shape[1:]).sum(axis=1, dtype=jnp.uint32))
+
+    def only(self, arm: Array) -> Self:
+        """The set, of the same capacity, that holds just `arm`."""
+        holder = one_hot(arm >> 5, len(self.words)).astype(jnp.uint32)
+        return self.replace(words=holder << (arm & 31).astype(jnp.uint32))
+
+    def without(self, arm: Array) -> Self:
+        """This set less `arm`."""
+        return self.replace(words=self.words & ~self.only(arm).words)
+
+    def mask(self, num_arms: int) -> Array:
+        """The set as a `[K, ...]` mask."""
+        place = (leading_index(num_arms, self.words.ndim - 1) % _WORD).astype(jnp.uint32)
+        return (jnp.repeat(self.words, _WORD, axis=0)[:num_arms] >> place) & 1 == 1
+
+    @property
+    def is_empty(self) -> Array:
+        """Whether each run's set has no member."""
+        return (self.words == 0).all(axis=0)
+
+    def random_member(self, rng: Stream) -> Array:
+        """A uniformly drawn member of each run's set, which must not be empty."""
+        sizes = population_count(self.words).astype(jnp.int32)
+        rank = rng.below(sizes.sum(axis=0))
+        if len(self.words) == 1:
+            return materialize(_nth_bit(self.words[0], rank))
+        passed = jnp.cumsum(sizes, axis=0) <= rank
+        holder = passed.sum(axis=0, dtype=jnp.int32)
+        word = (self.words * one_hot(holder, len(self.words))).sum(axis=0, dtype=jnp.uint32)
+        rank -= (sizes * passed).sum(axis=0, dtype=jnp.int32)
+        return materialize(holder * _WORD + _nth_bit(word, rank))
+
+
+def _nth_bit(word: Array, rank: Array) -> Array:
+    """The place of the set bit that has `rank` set bits below it, by bisection."""
+    place = jnp.zeros_like(word)
+    for stride in (16, 8, 4, 2, 1):
+        below = population_count(word & ((1 << (place + stride)) - 1)).astype(jnp.int32)
+        place = jnp.where(below <= rank, place + stride, place)
+    return place.astype(jnp.int32)
+
+
+def random_argmax(scores: Array, rng: Stream) -> Array:
+    """The arm with the largest of the `[K, ...]` scores. Ties are drawn fairly, and NaN loses."""
+    scores = materialize(jnp.where(jnp.isnan(scores), -jnp.inf, scores))
+    return ArmSet.of(scores == scores.max(axis=0)).random_member(rng)

@@ -1,0 +1,99 @@
+"""Exact samplers that reject over a whole array at once: many times faster than `jax.random`'s."""
+
+import math
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandits.numerics.fusion import materialize
+from jaxbandits.numerics.kl import deviance
+from jaxbandits.numerics.stream import Stream, open_unit
+
+UNDRAWN = -math.inf
+
+
+def until_accepted(propose: Callable[[Stream], Array], draws: Array, rng: Stream) -> Array:
+    """Fill each `UNDRAWN` entry of `draws` with its first proposal that is not `UNDRAWN`.
+
+    Attempts are numbered, so an entry's draw does not depend on how long the others take. A NaN
+    proposal is accepted, so that invalid parameters cannot hang the loop.
+    """
+
+    def attempt(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        number, draws = carry
+        return number + 1, jnp.where(draws == UNDRAWN, propose(rng.fork(number)), draws)
+
+    def unfinished(carry: tuple[Array, Array]) -> Array:
+        return (carry[1] == UNDRAWN).sum(dtype=jnp.int32) > 0
+
+    return jax.lax.while_loop(unfinished, attempt, (jnp.uint32(0), draws))[1]
+
+
+def gamma(shape: Array, rng: Stream) -> Array:
+    """Gamma(shape, 1) draws for shapes of at least 1 (Marsaglia and Tsang 2000)."""
+    d = shape - 1 / 3
+    c = jax.lax.rsqrt(9 * d)
+
+    def propose(rng: Stream) -> Array:
+        normal_rng, test_rng = rng.split()
+        x = normal_rng.normal(shape.shape)
+        w = c * x
+        growth = w * (3 + w * (3 + w))  # (1 + w)³ - 1, without cancellation
+        cube = (1 + w) ** 3
+        log_acceptance = x * x / 2 - d * deviance(jnp.ones_like(w), cube, -growth)
+        rejected = (w <= -1) | (jnp.log(test_rng.uniform(shape.shape)) > log_acceptance)
+        return jnp.where(rejected, UNDRAWN, d * cube)
+
+    return until_accepted(propose, jnp.full(shape.shape, UNDRAWN, shape.dtype), rng)
+
+
+def fair_binomial(trials: Array, rng: Stream) -> Array:
+    """Binomial(trials, ½) draws, as floats, from int32 `trials`.
+
+    Up to 64 coins are random bits. A larger even number 2m of them shows m + d heads, where
+    P(d) / P(0) ≤ exp(-d² / (m + ½)): d is drawn by rejection from a normal, rounded away from 0.
+    """
+    coin_rng, rejection_rng = rng.split()
+    coins = jnp.where(trials <= 64, trials, trials & 1)
+    half = materialize(((trials - coins) >> 1).astype(float))
+    sd = jnp.sqrt(half / 2 + 0.25)
+
+    def propose(rng: Stream) -> Array:
+        normal_rng, test_rng = rng.split()
+        z = normal_rng.normal(trials.shape)
+        centre_test, test = (open_unit(word) for word in test_rng.words(trials.shape))
+        at_centre = centre_test * (1 + math.sqrt(2 * math.pi) * sd) < 1
+        d = jnp.sign(z) * (jnp.floor(sd * jnp.abs(z)) + 1)
+        rejected = jnp.log(test) > _fair_binomial_log_ratio(half, d) + z * z / 2
+        return jnp.where(at_centre, 0, jnp.where(rejected, UNDRAWN, d))
+
+    excess = until_accepted(propose, jnp.where(half > 0, UNDRAWN, 0 * half), rejection_rng)
+    first, second = coin_rng.words(trials.shape)
+    heads = _heads(first, jnp.minimum(coins, 32)) + _heads(second, jnp.maximum(coins - 32, 0))
+    return half + excess + heads
+
+
+def _heads(word: Array, coins: Array) -> Array:
+    # XLA defines a shift by all 32 bits to give 0.
+    return jax.lax.population_count(word >> (32 - coins).astype(jnp.uint32)).astype(float)
+
+
+def _fair_binomial_log_ratio(m: Array, d: Array) -> Array:
+    """log P(m + d heads) / P(m heads) in 2m tosses. Proposals keep |d| ≤ m - 5."""
+    return (
+        2 * stirling_error(m)
+        - stirling_error(m + d)
+        - stirling_error(m - d)
+        - deviance(m + d, m, d)
+        - deviance(m - d, m, -d)
+        - jnp.log(1 - jnp.square(d / m)) / 2
+    )
+
+
+def stirling_error(n: Array) -> Array:
+    """log n! - log(√(2πn) (n/e)ⁿ), to within 1e-9 for n ≥ 5."""
+    inverse = 1 / n
+    square = inverse * inverse
+    return inverse * (1 / 12 - square * (1 / 360 - square * (1 / 1260 - square / 1680)))

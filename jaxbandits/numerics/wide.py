@@ -1,0 +1,53 @@
+"""Numbers held as two floats, for sums that float32 alone would get wrong."""
+
+from typing import Any, Self
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxbandits.module import Module
+
+
+class Wide(Module):
+    """The unevaluated sum `high + low`: 48 significant bits from float32 (Dekker 1971)."""
+
+    high: Array
+    low: Array
+
+    @classmethod
+    def of(cls, value: Any) -> Self:
+        """Widen `value`, keeping the digits of a NumPy float64 that the working floats lack."""
+        if isinstance(value, cls):
+            return value
+        if isinstance(value, np.ndarray):
+            high: Any = value.astype(jnp.result_type(float))
+            return cls(high, (value - high).astype(high.dtype))
+        return cls(value, jnp.zeros_like(value))
+
+    @property
+    def value(self) -> Array:
+        """The nearest plain float."""
+        return self.high + self.low
+
+    def __add__(self, other: "Wide") -> "Wide":
+        high, error = _two_sum(self.high, other.high)
+        low = error + (self.low + other.low)
+        rounded = high + low
+        return Wide(rounded, low - (rounded - high))
+
+    def __sub__(self, other: "Wide") -> "Wide":
+        return self + Wide(-other.high, -other.low)
+
+    def __ge__(self, other: "Wide") -> Array:
+        return self.high - other.high >= other.low - self.low
+
+    def __gt__(self, other: "Wide") -> Array:
+        return self.high - other.high > other.low - self.low
+
+
+def _two_sum(a: Array, b: Array) -> tuple[Array, Array]:
+    """The rounded sum, and exactly what the rounding lost (Knuth)."""
+    total = a + b
+    b_share = total - a
+    return total, (a - (total - b_share)) + (b - b_share)

@@ -1,0 +1,5 @@
+"""What makes an arm the best."""
+
+from jaxbandits.objectives.mean import Mean
+
+__all__ = ["Mean"]

@@ -1,0 +1,74 @@
+"""Index policies that know the family of the rewards."""
+
+from typing import Any, ClassVar
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandits.numerics.fusion import materialize
+from jaxbandits.numerics.stream import Stream
+from jaxbandits.numerics.tally import Tally
+from jaxbandits.policies.families import Family, family_named
+from jaxbandits.policies.index import IndexPolicy
+from jaxbandits.protocols import Policy, Setting
+from jaxbandits.registry import POLICIES
+
+
+class Parametric(IndexPolicy):
+    """An index policy over counts and sums, for one `family`."""
+
+    run_axis = True
+    name: ClassVar[str]
+    family: Family
+
+    def check(self, setting: Setting) -> None:
+        self.family.check(setting, self.name)
+
+    def init(self, setting: Setting) -> Tally:
+        return Tally.empty(setting.shape, centred=self.family.shift_invariant)
+
+
+class Thompson(Parametric):
+    """See `thompson`."""
+
+    name = "thompson"
+
+    def index(self, state: Tally, t: Array, rng: Stream) -> Array:
+        return self.family.posterior_draw(state, rng)
+
+    def update(self, state: Tally, arm: Array, reward: Array, rng: Stream) -> Tally:
+        return state.add(arm, self.family.observation(reward, rng))
+
+
+class IMED(Parametric):
+    """See `imed`."""
+
+    name = "imed"
+
+    def index(self, state: Tally, t: Array, rng: Stream) -> Array:
+        means = materialize(state.means)
+        return -(state.sizes * self.family.kl(means, means.max(axis=0)) + jnp.log(state.sizes))
+
+
+@POLICIES.register
+def thompson(family: str, sd: Any = None) -> Policy:
+    """Thompson sampling: pull the arm with the largest posterior draw of its mean.
+
+    After N rewards with sum S and mean m, the draw is Beta(1 + S, 1 + N - S) for "bernoulli",
+    where a reward inside (0, 1) is first rounded at random, and N(m, sd²/N) for "gaussian".
+    Thompson (1933); Agrawal and Goyal (2012).
+
+    Args:
+        family: "bernoulli" or "gaussian".
+        sd: for "gaussian", one number or `[K]`. Optional only on Gaussian arms with sd 1.
+    """
+    return Thompson(family_named(family, sd))
+
+
+@POLICIES.register
+def imed(family: str, sd: Any = None) -> Policy:
+    """IMED: pull the arm with the least N_k kl(m_k, max m) + log N_k.
+
+    Honda and Takemura (2015). The arguments are those of `thompson`.
+    """
+    return IMED(family_named(family, sd))

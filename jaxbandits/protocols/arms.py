@@ -1,0 +1,109 @@
+"""The protocols of arms, and of the objective that ranks them."""
+
+import dataclasses
+import itertools
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+import jax
+import numpy as np
+from jax import Array
+
+from jaxbandits.errors import InputError
+from jaxbandits.module import Module
+from jaxbandits.numerics.stream import Stream, run_keys, threefry
+from jaxbandits.protocols.parameters import RandomParameter
+from jaxbandits.protocols.setting import Rewards
+
+
+class Arms(Module):
+    """The K reward laws of one problem, or of one problem for each run.
+
+    Fields declared with `per_arm()` may differ between runs; the others are shared. `sample` runs
+    in compiled code, and sees one run's `[K]` parameters; or `[K, runs]`, if `run_axis` is set.
+    The other methods see `[K]` or `[runs, K]` parameters, in float64 unless they are traced.
+    """
+
+    run_axis: ClassVar[bool] = False
+
+    def mean(self) -> Any:
+        """The true means, `[K]` or `[runs, K]`."""
+        raise NotImplementedError(f"{type(self).__name__} must define mean().")
+
+    def sample(self, arm: Array, rng: Stream) -> Array:
+        """One reward of `arm`."""
+        raise NotImplementedError(f"{type(self).__name__} must define sample(arm, rng).")
+
+    def rewards(self) -> Rewards:
+        """What the rewards can look like; by default, any real number."""
+        return Rewards()
+
+    def check(self) -> None:
+        """Raise `InputError` if the working precision cannot simulate these arms."""
+
+    @property
+    def num_arms(self) -> int:
+        """K."""
+        return np.shape(self.for_runs(0, np.arange(1)).mean())[-1]
+
+    @property
+    def listed_runs(self) -> int | None:
+        """The number of problems, if some parameter lists one for each run."""
+        sizes = {len(value) for value in self.parameters() if len(value.shape) == 2}
+        if len(sizes) > 1:
+            raise InputError(f"The arms disagree on the number of runs: {sorted(sizes)}.")
+        return sizes.pop() if sizes else None
+
+    def parameters(self) -> list[Any]:
+        """The values of the `per_arm()` fields, those of nested arms included."""
+        found: list[Any] = []
+        self.map_parameters(lambda value, _: found.append(value))
+        return found
+
+    def map_parameters(self, change: Callable[[Any, bool], Any]) -> Self:
+        """A copy with `change(value, is_wide)` in each `per_arm()` field, of nested arms too."""
+
+        def is_arms(node: Any) -> bool:
+            return isinstance(node, Arms)
+
+        def descend(node: Any) -> Any:
+            return node.map_parameters(change) if is_arms(node) else node
+
+        changes = {}
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            if field.metadata.get("per_arm"):
+                listed = np.asarray(value, float) if isinstance(value, list | tuple) else value
+                changes[field.name] = change(listed, field.metadata["wide"])
+            elif not field.metadata.get("static"):
+                changes[field.name] = jax.tree.map(descend, value, is_leaf=is_arms)
+        return self.replace(**changes)
+
+    def for_runs(self, seed: int, runs: Any, first_run: int = 0) -> Self:
+        """The problems that the runs with these indices face: parameters are `[len(runs), K]`.
+
+        Row i of a listed parameter belongs to run `first_run + i`.
+        """
+        draws = itertools.count()
+
+        def rows(value: Any, _: bool) -> Any:
+            if isinstance(value, RandomParameter):
+                return value.quantile(_levels(seed, runs, next(draws), value.arms))
+            return value[runs - first_run] if value.ndim == 2 else value[None].repeat(len(runs), 0)
+
+        return self.map_parameters(rows)
+
+
+def _levels(seed: int, runs: Any, draw: int, num_arms: int) -> Any:
+    """Float64 uniforms on (0, 1), `[runs, K]`. They have path 0, which no `Stream` takes."""
+    counter = (np.uint32(draw), np.arange(num_arms, dtype=np.uint32))
+    high, low = threefry(run_keys(seed, runs[:, None]), counter)
+    return (high * 2.0**20 + (low >> 12) + 0.5) * 2.0**-52
+
+
+class Objective(Module):
+    """Gives each arm a value. Regret is Σ_k (best value - value_k) N_k."""
+
+    def values(self, arms: Arms) -> Any:
+        """The arms' values, `[K]` or `[runs, K]`."""
+        raise NotImplementedError

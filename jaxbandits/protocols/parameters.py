@@ -1,0 +1,82 @@
+"""Parameters of arms: the same in all runs, listed for each run, or drawn for each run."""
+
+import dataclasses
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
+from jaxbandits.checks import Interval, is_traced, numbers
+from jaxbandits.errors import InputError
+from jaxbandits.module import Module, static
+
+MAX_ARMS = 10_000
+
+
+def per_arm(wide: bool = False, **options: Any) -> Any:
+    """Declare a field of `Arms` that is `[K]`, `[runs, K]` or a `RandomParameter`.
+
+    With `wide`, `sample` finds it as a `Wide`, which keeps the digits that float32 lacks.
+    """
+    return dataclasses.field(metadata={"per_arm": True, "wide": wide}, **options)
+
+
+class RandomParameter(Module):
+    """Stands for a per-arm parameter that is drawn anew, independently, for each arm and run."""
+
+    arms: int = static()
+
+    @property
+    def shape(self) -> tuple[int]:
+        """The shape of one run's draw."""
+        return (self.arms,)
+
+    def quantile(self, level: Any) -> Any:
+        """The inverse distribution function at float64 levels."""
+        raise NotImplementedError
+
+
+def least(parameter: Any) -> Any:
+    """The parameter itself or, if it is random, the least value that each arm can be given."""
+    return _at_level(parameter, 2.0**-53)
+
+
+def greatest(parameter: Any) -> Any:
+    """The parameter itself or, if it is random, the greatest value that each arm can be given."""
+    return _at_level(parameter, 1 - 2.0**-53)
+
+
+def _at_level(parameter: Any, level: float) -> Any:
+    is_random = isinstance(parameter, RandomParameter)
+    return parameter.quantile(np.full(parameter.arms, level)) if is_random else parameter
+
+
+def check_per_arm(**parameters: tuple[Any, Interval]) -> list[Any]:
+    """Check each named `(value, domain)`, and that their shapes agree. Numbers become `[K]`."""
+    checked = {name: _check_one(name, *pair) for name, pair in parameters.items()}
+    shapes = {name: value.shape for name, value in checked.items() if value.shape}
+    if not shapes:
+        name, value = next(iter(checked.items()))
+        raise InputError(f"{name} must list one value for each arm, but is the number {value}.")
+    for axis, things in [(-1, "arms"), (-2, "runs")]:
+        sizes = {name: shape[axis] for name, shape in shapes.items() if len(shape) >= -axis}
+        told = ", ".join(f"{name} has {size:,}" for name, size in sizes.items())
+        if len(set(sizes.values())) > 1:
+            raise InputError(f"The parameters disagree on the number of {things}: {told}.")
+        if 0 in sizes.values():
+            raise InputError(f"The number of {things} must be at least 1, but {told}.")
+    name, (*_, num_arms) = next(iter(shapes.items()))
+    if num_arms > MAX_ARMS:
+        raise InputError(f"There can be at most {MAX_ARMS:,} arms, but {name} has {num_arms:,}.")
+    return [
+        value if value.shape else (jnp if is_traced(value) else np).full(num_arms, value)
+        for value in checked.values()
+    ]
+
+
+def _check_one(name: str, value: Any, domain: Interval) -> Any:
+    if not isinstance(value, RandomParameter):
+        return numbers(name, value, domain, max_ndim=2)
+    if not (domain.holds(least(value)) & domain.holds(greatest(value))).all():
+        raise InputError(f"{name} must lie in {domain}, but {value} can fall outside.")
+    return value

@@ -1,0 +1,37 @@
+"""The protocol of a policy."""
+
+from typing import Any, ClassVar
+
+from jax import Array
+
+from jaxbandits.module import Module
+from jaxbandits.numerics.stream import Stream
+from jaxbandits.protocols.setting import Setting
+
+
+class Policy(Module):
+    """Three pure functions over a state pytree. A policy's fields are its parameters.
+
+    Write them for one run, and the engine maps them over runs with `jax.vmap`. A policy whose
+    functions also accept a trailing run axis on every array says so with `run_axis = True`, and
+    is then called once for all runs, which is faster.
+    """
+
+    run_axis: ClassVar[bool] = False
+
+    def check(self, setting: Setting) -> None:
+        """Raise `InputError` if the policy does not apply. It runs before any compilation."""
+
+    def init(self, setting: Setting) -> Any:
+        """The state before the first pull."""
+        raise NotImplementedError(f"{type(self).__name__} must define init(setting).")
+
+    def select(self, state: Any, t: Array, rng: Stream) -> Array:
+        """The arm to pull after `t` pulls, an integer from 0 to K - 1."""
+        raise NotImplementedError(f"{type(self).__name__} must define select(state, t, rng).")
+
+    def update(self, state: Any, arm: Array, reward: Array, rng: Stream) -> Any:
+        """The state after `arm` has paid `reward`."""
+        raise NotImplementedError(
+            f"{type(self).__name__} must define update(state, arm, reward, rng)."
+        )

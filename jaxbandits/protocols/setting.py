@@ -1,0 +1,68 @@
+"""What a policy may know about a problem before the first pull."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from jaxbandits.checks import Interval
+from jaxbandits.errors import InputError
+from jaxbandits.module import Module, static
+
+
+class Rewards(Module):
+    """What rewards can look like. It never tells means or probabilities.
+
+    Attributes:
+        low, high: bounds on every reward: numbers, or `[K]` arrays.
+        support: all possible rewards in rising order, if they are finitely many.
+        unit: a number of which every reward is a whole multiple, if there is one.
+        standard_noise: whether every arm is Gaussian with sd 1.
+    """
+
+    low: Any = -math.inf
+    high: Any = math.inf
+    support: Any = None
+    unit: Any = None
+    standard_noise: bool = static(default=False)
+
+    @property
+    def range(self) -> Interval:
+        """The smallest interval known to hold the rewards of all arms. Not for compiled code."""
+        return Interval(float(np.min(self.low)), float(np.max(self.high)))
+
+    def require_within(self, needed: Interval, policy: str) -> None:
+        """Refuse rewards that can leave the interval that `policy` needs."""
+        for end in (self.range.high, self.range.low):
+            if not needed.low <= end <= needed.high:
+                raise InputError(
+                    f"{policy} needs rewards in {needed}, but these arms pay in {self.range}. "
+                    "Rescale the rewards, or choose a policy without this need, such as rb-sda."
+                )
+
+
+class Setting(Module):
+    """The sizes of a simulation, and its `Rewards`.
+
+    Attributes:
+        batch: `()` for one run. `(runs,)` only for a policy that sets `run_axis`.
+        sums_fit_int32: whether every sum of rewards, counted in `rewards.unit`, is an int32.
+    """
+
+    rewards: Rewards
+    num_arms: int = static()
+    horizon: int = static()
+    batch: tuple[int, ...] = static(default=())
+    sums_fit_int32: bool = static(default=False)
+
+    @classmethod
+    def of(cls, rewards: Rewards, num_arms: int, horizon: int) -> "Setting":
+        """The setting of one run."""
+        largest = max(abs(rewards.range.low), abs(rewards.range.high))
+        fits = rewards.unit is not None and horizon * largest / rewards.unit < 2**31 - 1
+        return cls(rewards, num_arms, horizon, sums_fit_int32=bool(fits))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of an array with one entry for each arm: `(K,)` or `(K, runs)`."""
+        return (self.num_arms, *self.batch)

@@ -1,0 +1,55 @@
+"""One name per thing, for Python, study files, `jaxbandits list` and the docs."""
+
+import inspect
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeVar
+
+from jaxbandits.errors import InputError, suggestion
+
+Builder = TypeVar("Builder", bound=Callable[..., Any])
+
+
+class Registry(Mapping[str, Callable[..., Any]]):
+    """The functions or classes that build one kind of thing, by their names in study files."""
+
+    def __init__(self, kind: str) -> None:
+        self.kind = kind
+        self._builders: dict[str, Callable[..., Any]] = {}
+
+    def register(self, builder: Builder) -> Builder:
+        """Decorator: `rb_sda` is listed as "rb-sda", `ClippedGaussian` as "clipped-gaussian"."""
+        name = re.sub(r"_|(?<=[a-z])(?=[A-Z][a-z])", "-", builder.__name__).lower()
+        holder = self._builders.get(name, builder)
+        # A module may redefine its own entries, as a notebook cell does when run again.
+        if holder.__module__ != builder.__module__:
+            raise InputError(f"The {self.kind} name {name!r} is taken by {holder.__module__}.")
+        self._builders[name] = builder
+        return builder
+
+    def build(self, name: str, /, **keywords: Any) -> Any:
+        """Call the builder `name`, after checking that it exists and takes these keywords."""
+        if name not in self:
+            raise InputError(f"Unknown {self.kind} {name!r}.{suggestion(name, self)}")
+        parameters = inspect.signature(self[name]).parameters
+        for key in keywords:
+            if key not in parameters:
+                raise InputError(f"{name} has no parameter {key!r}.{suggestion(key, parameters)}")
+        for key, parameter in parameters.items():
+            if parameter.default is parameter.empty and key not in keywords:
+                raise InputError(f"{name} needs a value for {key!r}.")
+        return self[name](**keywords)
+
+    def __getitem__(self, name: str) -> Callable[..., Any]:
+        return self._builders[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(sorted(self._builders))
+
+    def __len__(self) -> int:
+        return len(self._builders)
+
+
+POLICIES = Registry("policy")
+ARMS = Registry("arm family")
+OBJECTIVES = Registry("objective")

@@ -1,0 +1,76 @@
+"""How runs are spread over a device: the width of a chunk, and how many run side by side."""
+
+import math
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+
+from jaxbandits.errors import InputError
+from jaxbandits.simulation.memory import device_memory, require_memory
+
+# On a CPU, wide chunks share the fixed cost of each kernel, and narrow ones stay in the cache.
+CPU_WIDTHS = range(32, 256 + 1)
+CPU_CACHE_BYTES = 8 << 20
+CPU_CHUNK_BYTES = 512 << 20
+ACCELERATOR_WIDTH = 1 << 16
+MAX_ARRAY_SIZE = 2**31 - 1  # Flat arrays are indexed with int32.
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`workers` chunks of `width` runs each are in progress on `device` at any time."""
+
+    device: jax.Device
+    width: int
+    workers: int
+
+    def __str__(self) -> str:
+        if self.device.platform != "cpu":
+            return f"{self.device.platform} ({self.device.device_kind})"
+        return f"cpu ({self.workers} core{'s' * (self.workers > 1)})"
+
+
+def plan_layout(one_run: Any, runs: int, chunk_size: int | None) -> Layout:
+    """Fit `runs` runs on the default device, given the shapes of one run's arrays."""
+    device = next(iter(jax.device_put(0).devices()))
+    arrays = jax.tree.leaves(one_run)
+    run_bytes = sum(array.size * array.dtype.itemsize for array in arrays)
+    memory = device_memory(device)
+    indexable = MAX_ARRAY_SIZE // max(array.size for array in arrays)
+    cores = usable_cores() if device.platform == "cpu" else 1
+
+    if chunk_size is not None:
+        width = chunk_size
+    elif device.platform == "cpu":
+        cached = min(max(CPU_CACHE_BYTES // run_bytes, CPU_WIDTHS[0]), CPU_WIDTHS[-1])
+        shared_out = max(_power_of_two_above(math.ceil(runs / cores)), min(runs, CPU_WIDTHS[0]))
+        fitting = min(cached, min(CPU_CHUNK_BYTES, memory) // run_bytes)
+        width = min(_power_of_two_below(fitting), _power_of_two_above(shared_out))
+    else:
+        # A third, because a step's temporary arrays need room too.
+        fitting = min(ACCELERATOR_WIDTH, memory // 3 // run_bytes, indexable)
+        width = min(_power_of_two_below(fitting), _power_of_two_above(runs))
+
+    what = f"chunk_size={width:,} at this horizon" if chunk_size else "one run at this horizon"
+    require_memory(width * run_bytes, what, memory)
+    if width > indexable:
+        raise InputError(f"An array for {what} would exceed {MAX_ARRAY_SIZE:,} entries.")
+    workers = min(cores, math.ceil(runs / width), max(1, memory // 2 // (width * run_bytes)))
+    return Layout(device, width, workers)
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _power_of_two_below(n: int) -> int:
+    return 1 << (max(n, 1).bit_length() - 1)
+
+
+def _power_of_two_above(n: int) -> int:
+    return 1 << (n - 1).bit_length()

@@ -1,0 +1,51 @@
+"""What a simulation returns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """The outcome of each run of one policy.
+
+    Attributes:
+        t: `[C]`, the checkpoints. The last is the horizon.
+        regret: `[runs, C]`, Σ_k gap_k N_k(t).
+        pulls: `[runs, K]`, N_k at the horizon.
+        gaps: `[runs, K]`, how far each arm's value is below the best arm's.
+    """
+
+    t: NDArray[np.int64]
+    regret: NDArray[np.float64]
+    pulls: NDArray[np.int64]
+    gaps: NDArray[np.float64]
+
+    @property
+    def runs(self) -> int:
+        """The number of runs."""
+        return len(self.regret)
+
+    @property
+    def mean(self) -> NDArray[np.float64]:
+        """`[C]`, the mean regret."""
+        return self.regret.mean(axis=0)
+
+    @property
+    def sd(self) -> NDArray[np.float64]:
+        """`[C]`, the standard deviation of the regret between runs; NaN for a single run."""
+        if self.runs == 1:
+            return np.full(len(self.t), np.nan)
+        return np.array([column.std(ddof=1) for column in self.regret.T])
+
+    @property
+    def stderr(self) -> NDArray[np.float64]:
+        """`[C]`, the standard error of `mean`."""
+        return self.sd / np.sqrt(self.runs)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Result: {self.runs:,} runs on {self.pulls.shape[1]} arms; "
+            f"regret {self.mean[-1]:.4g} ± {self.stderr[-1]:.2g} at t = {self.t[-1]:,}>"
+        )

@@ -1,0 +1,179 @@
+"""Many runs of one policy."""
+
+from collections.abc import Callable, Iterable, Iterator
+from reprlib import repr as brief
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxbandits.checks import is_traced, whole_number
+from jaxbandits.engine import Chunk, PullCounts
+from jaxbandits.errors import InputError
+from jaxbandits.numerics.stream import run_keys
+from jaxbandits.objectives import Mean
+from jaxbandits.protocols import Arms, Objective, Policy, Setting
+from jaxbandits.simulation.checkpoints import padded, resolve_checkpoints
+from jaxbandits.simulation.driver import blocks, side_by_side
+from jaxbandits.simulation.layout import plan_layout
+from jaxbandits.simulation.memory import require_memory
+from jaxbandits.simulation.result import Result
+
+MAX_HORIZON = 10**9
+MAX_RUNS = 2**32
+MAX_CHUNK_SIZE = 2**20
+
+
+class Simulation:
+    """A simulation that is checked and sized, but not yet run. The arguments are `simulate`'s."""
+
+    def __init__(
+        self,
+        policy: Policy,
+        arms: Arms,
+        *,
+        horizon: int,
+        runs: int | None = None,
+        seed: int = 0,
+        checkpoints: Iterable[int] | None = None,
+        objective: Objective | None = None,
+        batch_size: int = 1,
+        chunk_size: int | None = None,
+        first_run: int = 0,
+    ) -> None:
+        objective = Mean() if objective is None else objective
+        _require_instance("policy", policy, Policy, "jb.policies.rb_sda()")
+        _require_instance("arms", arms, Arms, "jb.arms.Bernoulli([0.8, 0.9])")
+        _require_instance("objective", objective, Objective, "jb.objectives.Mean()")
+        if is_traced((policy, arms, objective, seed)):
+            raise InputError("simulate runs on the host: it cannot be under jit, vmap or grad.")
+        self.policy, self.arms, self.objective = policy, arms, objective
+        self.horizon = whole_number("horizon", horizon, 1, MAX_HORIZON)
+        self.runs = _count_runs(runs, arms)
+        self.first_run = whole_number("first_run", first_run, 0, MAX_RUNS - self.runs)
+        self.seed = whole_number("seed", seed, 0, 2**64 - 1)
+        self.t = resolve_checkpoints(checkpoints, self.horizon)
+        whole_number("batch_size", batch_size, 1, 1)
+        if chunk_size is not None:
+            chunk_size = whole_number("chunk_size", chunk_size, 1, MAX_CHUNK_SIZE)
+
+        arms.check()
+        self.setting = Setting.of(arms.rewards(), arms.num_arms, self.horizon)
+        policy.check(self.setting)
+
+        self.result_bytes = 8 * self.runs * (len(self.t) + 2 * self.setting.num_arms)
+        require_memory(
+            self.result_bytes, f"the results of {self.runs:,} runs at {len(self.t):,} checkpoints"
+        )
+        _, one_run = self._chunk(np.array([self.first_run]))
+        shapes = jax.eval_shape(Chunk.start, one_run, self.setting)
+        self._layout = plan_layout(shapes, self.runs, chunk_size)
+        self.chunk_size = self._layout.width
+        self.device = str(self._layout)
+        self.precision = jnp.result_type(float).name
+
+    def run(self, progress: Callable[[int], object] | None = None) -> Result:
+        """Do the work. `progress` is told of each batch of pulls made, from several threads."""
+        per_arm = (self.runs, self.setting.num_arms)
+        result = Result(
+            t=self.t,
+            regret=np.empty((self.runs, len(self.t))),
+            pulls=np.empty(per_arm, np.int64),
+            gaps=np.empty(per_arm),
+        )
+
+        def fill(first: int) -> Iterator[None]:
+            rows = np.arange(first, min(first + self.chunk_size, self.runs))
+            # The last chunk repeats a run, so that all have the same width.
+            indices = np.pad(rows, (0, self.chunk_size - len(rows)), mode="edge")
+            problems, chunk = self._chunk(self.first_run + indices)
+            for steps, reached in blocks(chunk, self.setting):
+                counts = reached.snapshots
+                if progress is not None:
+                    progress(steps * len(rows))
+                yield
+            self._store(result, rows, problems, np.asarray(counts))
+
+        side_by_side(fill, range(0, self.runs, self.chunk_size), self._layout)
+        return result
+
+    def _chunk(self, runs: Any) -> tuple[Arms, Chunk]:
+        problems = self.arms.for_runs(self.seed, runs, self.first_run)
+        keys = run_keys(self.seed, runs)
+        return problems, Chunk.of(self.policy, problems, PullCounts(), keys, padded(self.t))
+
+    def _store(self, result: Result, rows: Any, problems: Arms, counts: Any) -> None:
+        """Turn a chunk's `[C, K, width]` pull counts into its rows of the result."""
+        counts = counts[: len(self.t), :, : len(rows)]
+        if (counts[-1].sum(axis=0) != self.horizon).any():
+            raise InputError(
+                f"{type(self.policy).__name__}.select returned an arm outside "
+                f"0, ..., {self.setting.num_arms - 1}."
+            )
+        values = np.asarray(self.objective.values(problems), np.float64)
+        values = np.broadcast_to(values, (self.chunk_size, self.setting.num_arms))[: len(rows)]
+        gaps = values.max(axis=1, keepdims=True) - values
+        # Arm by arm, so that the rounding is the same at every width and checkpoint.
+        regret = sum(counts[:, arm] * gaps[:, arm] for arm in range(self.setting.num_arms))
+        result.regret[rows] = np.transpose(regret)
+        result.pulls[rows] = counts[-1].T
+        result.gaps[rows] = gaps
+
+
+def simulate(
+    policy: Policy,
+    arms: Arms,
+    *,
+    horizon: int,
+    runs: int | None = None,
+    seed: int = 0,
+    checkpoints: Iterable[int] | None = None,
+    objective: Objective | None = None,
+    batch_size: int = 1,
+    chunk_size: int | None = None,
+    first_run: int = 0,
+) -> Result:
+    """Play `policy` on `arms` for `horizon` pulls, in `runs` independent runs.
+
+    Args:
+        policy: from `jb.policies`, or your own.
+        arms: from `jb.arms`: one problem, or one for each run.
+        horizon: T, the pulls of each run, up to 10⁹.
+        runs: optional if the arms list one problem for each run.
+        seed: from 0 to 2⁶⁴ - 1. A run's draws depend only on it and on the run's index.
+        checkpoints: when to record regret, besides the horizon. By default, up to 50 log-spaced.
+        objective: what ranks the arms; by default their means.
+        batch_size: how many pulls' rewards arrive together.
+        chunk_size: how many runs advance together. By default it is fitted to the device.
+        first_run: the index of the first run, for computing one study in parts.
+
+    Raises:
+        ValueError: before any work, for an invalid argument, a policy that does not apply to the
+            arms, or a simulation that does not fit in memory.
+    """
+    return Simulation(
+        policy,
+        arms,
+        horizon=horizon,
+        runs=runs,
+        seed=seed,
+        checkpoints=checkpoints,
+        objective=objective,
+        batch_size=batch_size,
+        chunk_size=chunk_size,
+        first_run=first_run,
+    ).run()
+
+
+def _require_instance(name: str, value: Any, kind: type, example: str) -> None:
+    if not isinstance(value, kind):
+        raise InputError(f"{name} must be something like {example}, but is {brief(value)}.")
+
+
+def _count_runs(runs: int | None, arms: Arms) -> int:
+    listed = arms.listed_runs
+    runs = whole_number("runs", listed if runs is None else runs, 1, MAX_RUNS)
+    if listed not in (None, runs):
+        raise InputError(f"runs is {runs:,}, but the arms list {listed:,} problems.")
+    return runs
