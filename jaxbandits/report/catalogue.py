@@ -2,14 +2,15 @@
 
 import inspect
 import json
+import textwrap
 from collections.abc import Callable
 
 from rich.console import Console
-from rich.padding import Padding
 from rich.text import Text
 
 from jaxbandits.registry import ARMS, OBJECTIVES, POLICIES
 
+_INDENT = " " * 6
 _SECTIONS = {
     "Policies: name in [[policies]]": POLICIES,
     "Arms: family in [arms]": ARMS,
@@ -25,7 +26,8 @@ def print_catalogue(console: Console) -> None:
             keys = ", ".join(map(_key, inspect.signature(build).parameters.values()))
             entry = Text.assemble("  ", (name, "bold"), f"  {keys}" if keys else "")
             console.print(entry, soft_wrap=True)
-            console.print(Padding.indent(Text(_summary(build)), 6))
+            for line in textwrap.wrap(_summary(build), max(40, console.width - len(_INDENT))):
+                console.print(Text(_INDENT + line), soft_wrap=True)
         console.print()
 
 

@@ -44,7 +44,7 @@ def test_any_parameter_of_the_arms_can_be_drawn(study):
         ("means = [0.2, 0.7]", "", "arms: .*means"),
         ("0.7", "1.7", r"arms: .*means.*1\.7"),
         ("0.7", "nan", "(?i)arms: .*means.*nan"),
-        ("0.7", "true", "arms: .*means"),
+        ("[0.2, 0.7]", "[false, true]", "arms: .*means"),
         ("0.7", '"0.7"', "arms: .*means"),
         ("0.7", "2024-01-01", "arms: .*means"),
         ("[0.2, 0.7]", "{ unifrom = [0, 1], arms = 3 }", "means: .*Did you mean 'uniform'"),

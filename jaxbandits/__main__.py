@@ -1,0 +1,3 @@
+from jaxbandits.cli import app
+
+app(prog_name="jaxbandits")
