@@ -89,7 +89,8 @@ def _concrete_numbers(name: str, value: Any, domain: Interval) -> Any:
         array = np.asarray(value)
     except ValueError:
         raise InputError(f"{name} has rows of unequal length: {brief(value)}.") from None
-    if array.dtype.kind not in "iuf":
+    typed = np.asarray(value, object).flat if isinstance(value, list | tuple) else ()
+    if array.dtype.kind not in "iuf" or any(isinstance(entry, bool) for entry in typed):
         raise InputError(f"{name} must be numeric, but is {brief(value)}.")
     array = array.astype(np.float64)
     for valid, rule in [

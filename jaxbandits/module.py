@@ -14,7 +14,7 @@ def static(**options: Any) -> Any:
     return dataclasses.field(metadata={"static": True}, **options)
 
 
-@dataclass_transform(eq_default=False)
+@dataclass_transform(eq_default=False, field_specifiers=(static,))
 class Module:
     """A dataclass that is a pytree. Its fields are leaves, unless declared `static()`.
 

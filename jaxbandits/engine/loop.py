@@ -8,11 +8,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandits.engine.recorders import Pull, Recorder
-from jaxbandits.engine.vectorise import sample_all_runs, with_run_axis
+from jaxbandits.engine.vectorise import run_axis_last, sample_all_runs, with_run_axis
 from jaxbandits.module import Module
 from jaxbandits.numerics.fusion import materialize
 from jaxbandits.numerics.stream import Stream
-from jaxbandits.numerics.wide import Wide
 from jaxbandits.protocols import Arms, Policy, Setting
 
 
@@ -44,8 +43,7 @@ class Chunk(Module):
         checkpoints: Any,
     ) -> Self:
         """The chunk that plays `problems`, whose parameters are `[runs, K]`."""
-        arms = problems.map_parameters(lambda rows, wide: Wide.of(rows.T) if wide else rows.T)
-        return cls(with_run_axis(policy), arms, recorder, key_words, checkpoints)
+        return cls(with_run_axis(policy), run_axis_last(problems), recorder, key_words, checkpoints)
 
     def start(self, setting: Setting) -> Progress:
         """The runs before their first pull."""

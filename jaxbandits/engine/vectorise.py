@@ -6,6 +6,7 @@ import jax
 from jax import Array
 
 from jaxbandits.numerics.stream import Stream
+from jaxbandits.numerics.wide import Wide
 from jaxbandits.protocols import Arms, Policy, Setting
 
 _OVER_RUNS = Stream(key_words=0, step=None, path=None)  # type: ignore[arg-type]
@@ -31,6 +32,11 @@ class VmappedPolicy(Policy):
 def with_run_axis(policy: Policy) -> Policy:
     """A policy that acts as `policy` does, on many runs at once."""
     return policy if policy.run_axis else VmappedPolicy(policy)
+
+
+def run_axis_last(problems: Arms) -> Arms:
+    """Arms with `[runs, K]` parameters, as compiled code takes them: with `[K, runs]`."""
+    return problems.map_parameters(lambda rows, wide: Wide.of(rows.T) if wide else rows.T)
 
 
 def sample_all_runs(arms: Arms, arm: Array, rng: Stream) -> Array:

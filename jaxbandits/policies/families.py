@@ -86,7 +86,7 @@ class GaussianFamily(Family):
         return tally.means + spread * rng.normal(tally.counts.shape)
 
 
-FAMILIES = {family.name: family for family in (BernoulliFamily, GaussianFamily)}
+FAMILIES: dict[str, type[Family]] = {"bernoulli": BernoulliFamily, "gaussian": GaussianFamily}
 
 
 def family_named(name: str, sd: Any) -> Family:

@@ -1,0 +1,94 @@
+"""Measure how time and memory grow with cores, the horizon and the number of runs."""
+
+import argparse
+import multiprocessing
+import resource
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import timing
+from cases import CASES, PUBLISHED_COLUMNS, Case
+
+import jaxbandits as jb
+
+BY_NAME = {case.name: case for case in CASES}
+DUELS = ["rb-sda bernoulli", "rb-sda gaussian"]
+
+
+def in_new_process(cores: int, function: Callable[..., Any], *arguments: Any) -> Any:
+    spawn = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, spawn, timing.pin_to_cores, (cores,)) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def wall_speed(name: str, seed: int) -> float:
+    case = replace(BY_NAME[name], runs=2048)
+    timing.compile_seconds(case)
+    return timing.speed(case, seed, time.perf_counter)
+
+
+def cores(repeats: int) -> None:
+    for name in [*DUELS, "ts gaussian"]:
+        timers = [partial(in_new_process, count, wall_speed, name) for count in (1, 2)]
+        one, two = timing.alternating_medians(timers, repeats)
+        print(f"{name}: two cores are {two / one:.2f} times as fast as one")
+
+
+def cost_ratio(base: Case, grown: Case, repeats: int) -> float:
+    """How many times more a pull costs in `grown` than in `base`."""
+    for case in (base, grown):
+        timing.speed(case, 0)
+    timers = [partial(timing.speed, case) for case in (base, grown)]
+    base_speed, grown_speed = timing.alternating_medians(timers, repeats)
+    return base_speed / grown_speed
+
+
+def horizon(repeats: int) -> None:
+    for case in PUBLISHED_COLUMNS:
+        short = replace(case, runs=64)
+        long = replace(short, problem=replace(case.problem, horizon=200_000))
+        ratio = in_new_process(1, cost_ratio, short, long, repeats)
+        print(f"{case.name}: a pull costs {ratio:.2f} times more at T = 200,000 than at 20,000")
+
+
+def peak_gigabytes(case: Case) -> float:
+    timing.speed(case, 0)
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+
+
+def memory(repeats: int) -> None:
+    for runs in (10_000, 100_000):
+        peak = in_new_process(2, peak_gigabytes, replace(BY_NAME["rb-sda gaussian"], runs=runs))
+        print(f"rb-sda gaussian, {runs:,} runs: peak memory {peak:.2f} GB")
+
+
+def quick_seconds(name: str) -> float:
+    case = BY_NAME[name]
+    began = time.perf_counter()
+    jb.simulate(case.policy, case.problem.arms, horizon=1_000, runs=100)
+    return time.perf_counter() - began
+
+
+def quick(repeats: int) -> None:
+    seconds = {case.name: in_new_process(2, quick_seconds, case.name) for case in PUBLISHED_COLUMNS}
+    told = ", ".join(f"{name} {value:.1f}" for name, value in seconds.items())
+    print(f"Seconds for 100 runs of 1,000 pulls, compilation included: {told}")
+
+
+def main() -> None:
+    measures = {measure.__name__: measure for measure in (cores, horizon, memory, quick)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("only", nargs="*", help=f"some of: {', '.join(measures)}")
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    print(timing.describe_machine())
+    for name in options.only or measures:
+        measures[name](options.repeats)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,38 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy import stats
+
+from jaxbandits.numerics.stream import Stream
+from jaxbandits.numerics.variates import fair_binomial, gamma
+from tests.goodness import discrete_fit
+
+DRAWS = 400_000
+gamma, fair_binomial = jax.jit(gamma), jax.jit(fair_binomial)
+
+
+@pytest.mark.parametrize("shape", [1, 1.5, 7, 300, 1e5, 1e7])
+def test_gamma(shape):
+    draws = gamma(jnp.full(DRAWS, float(shape)), Stream.from_seed(0))
+    assert stats.kstest(np.asarray(draws, float), stats.gamma(shape).cdf).pvalue > 1e-4
+
+
+@pytest.mark.parametrize("trials", [1, 31, 32, 33, 64, 65, 66, 67, 200, 22_001, 10**7])
+def test_fair_binomial(trials):
+    draws = fair_binomial(jnp.full(DRAWS, trials), Stream.from_seed(1))
+    assert discrete_fit(draws, stats.binom(trials, 0.5)) > 1e-4
+
+
+def test_no_trials_give_no_heads():
+    assert not fair_binomial(jnp.full(DRAWS, 0), Stream.from_seed(1)).any()
+
+
+def test_a_draw_does_not_depend_on_its_neighbours():
+    rng = Stream.from_seed(2)
+    shapes = jnp.full(DRAWS, 2.0)
+    np.testing.assert_array_equal(gamma(shapes, rng)[::2], gamma(shapes.at[1::2].set(1), rng)[::2])
+
+
+def test_an_invalid_shape_gives_nan_rather_than_hanging():
+    assert np.isnan(gamma(jnp.full(DRAWS, jnp.nan), Stream.from_seed(0))).all()
