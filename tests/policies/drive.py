@@ -1,0 +1,65 @@
+"""Runs jaxbandits policies on given rewards, without the engine.
+
+Compilations are cached by policy, kind of rewards and shape, so tests should share all three.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+import jaxbandits as jb
+from jaxbandits.numerics.stream import Stream
+from jaxbandits.protocols import Setting
+
+BINARY = jb.arms.Bernoulli([0.5]).rewards()
+REAL = jb.arms.Gaussian([0.0]).rewards()
+
+
+def pulls_on(policy, rewards, tables, *, runs=None, seed=0):
+    """The pulls on one `[K, T]` table, or on one table for each run.
+
+    They are `[runs, T]`, or `[T]` for one table and no `runs`, which is played with no run axis.
+    """
+    *listed, num_arms, horizon = tables.shape
+    rng = Stream.from_seed(seed, listed[0] if listed else runs)
+    setting = Setting.of(rewards, num_arms, horizon).replace(batch=rng.batch)
+    return np.asarray(_play(policy, setting, jnp.asarray(tables, float), rng)).T
+
+
+def choices_after(policy, rewards, histories, *, runs, seed=0):
+    """Independent choices of the next arm, all from the state that `histories` lead to."""
+    arms = np.concatenate([np.full(len(history), arm) for arm, history in enumerate(histories)])
+    paid = jnp.asarray(np.concatenate(histories), float)
+    setting = Setting.of(rewards, len(histories), len(arms) + 1)
+    streams = Stream.from_seed(seed), Stream.from_seed(seed + 1, runs)
+    return _choose(policy, setting, arms.astype(np.int32), paid, *streams).tolist()
+
+
+@jax.jit
+def _play(policy, setting, tables, rng):
+    run = (jnp.arange(len(tables)),) if tables.ndim == 3 else ()
+
+    def pull(carry, t):
+        state, counts = carry
+        select_rng, update_rng = rng.at_step(t).split()
+        arm = policy.select(state, t, select_rng)
+        pulled = arm[..., None] == jnp.arange(setting.num_arms)
+        reward = tables[*run, arm, (counts * pulled).sum(axis=-1)]
+        return (policy.update(state, arm, reward, update_rng), counts + pulled), arm
+
+    start = policy.init(setting), jnp.zeros((*rng.batch, setting.num_arms), jnp.int32)
+    return jax.lax.scan(pull, start, jnp.arange(setting.horizon, dtype=jnp.int32))[1]
+
+
+@jax.jit
+def _choose(policy, setting, arms, paid, update_rng, select_rng):
+    def observe(state, step):
+        t, arm, reward = step
+        return policy.update(state, arm, reward, update_rng.at_step(t)), None
+
+    state, _ = jax.lax.scan(observe, policy.init(setting), (jnp.arange(len(arms)), arms, paid))
+
+    def choose(key_words):
+        return policy.select(state, jnp.int32(len(arms)), Stream.of_runs(key_words))
+
+    return jax.vmap(choose)(select_rng.key_words)

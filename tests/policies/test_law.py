@@ -1,0 +1,120 @@
+"""Many short runs on one table, against the exact law of the reference's pull counts."""
+
+from functools import cache
+
+import jax
+import numpy as np
+import pytest
+
+from jaxbandits.engine.vectorise import VmappedPolicy
+from tests.policies.cases import CASES
+from tests.policies.drive import BINARY, pulls_on
+from tests.policies.faults import ForgetsThePreviousLeader, StrictDuels, TiesToTheFirstArm
+from tests.reference.compare import (
+    SIGNIFICANCE,
+    assert_pull_for_pull,
+    assert_same_law,
+    p_value,
+    pull_counts,
+)
+from tests.reference.duelling import Duelling, block_sums, random_block
+from tests.reference.parametric import BernoulliThompson, GaussianThompson
+from tests.reference.phe import PHE
+from tests.reference.play import law_of_counts
+
+# One case of each policy, and of each posterior.
+NAMES = [
+    "rb-sda, binary",
+    "lb-sda, forced, binary",
+    "ssmc, binary",
+    "thompson, binary",
+    "thompson, real",
+    "imed, binary",
+    "phe, binary",
+]
+RUNS = 2048
+SEEDS = 8
+
+# All arms tie after the first round, and again later.
+BINARY_TABLE = np.array(
+    [
+        [1, 0, 1, 1, 0, 1, 0, 0, 1, 1, 1, 0, 1, 0, 1, 1],
+        [1, 0, 0, 1, 1, 0, 1, 1, 0, 0, 1, 1, 0, 1, 0, 1],
+        [1, 1, 0, 0, 1, 1, 1, 0, 1, 0, 0, 1, 1, 1, 0, 0],
+    ]
+)
+REAL_TABLE = 2 * BINARY_TABLE + np.random.default_rng(0).integers(-32, 32, (3, 16)) / 32
+NUM_ARMS, HORIZON = BINARY_TABLE.shape
+
+
+def table_for(name):
+    return BINARY_TABLE if CASES[name].rewards is BINARY else REAL_TABLE
+
+
+def play(name, table, seed=0):
+    return pulls_on(CASES[name].policy, CASES[name].rewards, table, runs=RUNS, seed=seed)
+
+
+@cache
+def many_pulls(name):
+    return np.concatenate([play(name, table_for(name), seed) for seed in range(SEEDS)])
+
+
+def least_p_value(name, reference, pulls):
+    # Inside the first round; while its ties still show in the counts; and at the end.
+    return min(
+        p_value(pull_counts(pulls[:, :t], NUM_ARMS), law_of_counts(reference, table_for(name), t))
+        for t in (2, 5, HORIZON)
+    )
+
+
+@pytest.mark.parametrize("name", [*NAMES, "rb-sda, forced, real"])
+def test_pull_counts_have_the_exact_law(name):
+    assert least_p_value(name, CASES[name].reference, many_pulls(name)) > SIGNIFICANCE
+
+
+FAULTS = {
+    "> for ≥": ("rb-sda, binary", StrictDuels(random_block)),
+    "offsets reach the newest block": ("rb-sda, binary", Duelling(block_sums)),
+    "tied leaders favour arm 0": ("rb-sda, binary", TiesToTheFirstArm(random_block)),
+    "tied leaders are redrawn": ("rb-sda, binary", ForgetsThePreviousLeader(random_block)),
+    "Jeffreys' prior": ("thompson, binary", BernoulliThompson(prior=0.5)),
+    "sd taken for the variance": ("thompson, real", GaussianThompson(2**0.5)),
+    "one coin too few": ("phe, binary", PHE(1.0)),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_would_be_caught(fault):
+    name, faulty = FAULTS[fault]
+    assert least_p_value(name, faulty, many_pulls(name)) < SIGNIFICANCE
+
+
+@pytest.mark.parametrize("reward", [0, 1])
+@pytest.mark.parametrize("name", NAMES)
+def test_ties_favour_no_arm(name, reward):
+    pulls = play(name, np.full_like(BINARY_TABLE, reward))
+    for t in (0, NUM_ARMS, HORIZON - 1):
+        assert_same_law(pulls[:, t].tolist(), dict.fromkeys(range(NUM_ARMS), 1 / NUM_ARMS))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_arms_with_means_0_and_1(name):
+    table = np.repeat([[0], [1], [0]], HORIZON, axis=1)
+    for pulls in play(name, table)[:5]:
+        assert_pull_for_pull(CASES[name].reference, table, pulls)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_vmap_gives_the_same_pulls_as_the_run_axis(name):
+    policy, _, rewards = CASES[name]
+    assert policy.run_axis
+    mapped = pulls_on(VmappedPolicy(policy), rewards, table_for(name), runs=32)
+    np.testing.assert_array_equal(mapped, many_pulls(name)[:32])
+
+
+@pytest.mark.parametrize("name", [*NAMES, "ssmc, forced, real"])
+def test_the_law_is_the_same_under_x64(name):
+    with jax.enable_x64(True):
+        pulls = play(name, table_for(name))
+    assert least_p_value(name, CASES[name].reference, pulls) > SIGNIFICANCE
