@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import jaxbandits as jb
+from jaxbandits.engine.vectorise import VmappedPolicy
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.protocols import Setting
 
@@ -31,8 +32,12 @@ def choices_after(policy, rewards, histories, *, runs, seed=0):
     arms = np.concatenate([np.full(len(history), arm) for arm, history in enumerate(histories)])
     paid = jnp.asarray(np.concatenate(histories), float)
     setting = Setting.of(rewards, len(histories), len(arms) + 1)
-    streams = Stream.from_seed(seed), Stream.from_seed(seed + 1, runs)
-    return _choose(policy, setting, arms.astype(np.int32), paid, *streams).tolist()
+    state = _observe(policy, setting, arms.astype(np.int32), paid, Stream.from_seed(seed))
+    # A copy for each run, as in the engine. XLA may turn division by a shared count into
+    # multiplication by its reciprocal, whose rounding breaks exact ties.
+    states = jax.tree.map(lambda leaf: np.broadcast_to(leaf, (runs, *leaf.shape)), state)
+    rng = Stream.from_seed(seed + 1, runs)
+    return _select(VmappedPolicy(policy), states, np.int32(len(arms)), rng).tolist()
 
 
 @jax.jit
@@ -52,14 +57,14 @@ def _play(policy, setting, tables, rng):
 
 
 @jax.jit
-def _choose(policy, setting, arms, paid, update_rng, select_rng):
+def _observe(policy, setting, arms, paid, rng):
     def observe(state, step):
         t, arm, reward = step
-        return policy.update(state, arm, reward, update_rng.at_step(t)), None
+        return policy.update(state, arm, reward, rng.at_step(t)), None
 
-    state, _ = jax.lax.scan(observe, policy.init(setting), (jnp.arange(len(arms)), arms, paid))
+    return jax.lax.scan(observe, policy.init(setting), (jnp.arange(len(arms)), arms, paid))[0]
 
-    def choose(key_words):
-        return policy.select(state, jnp.int32(len(arms)), Stream.of_runs(key_words))
 
-    return jax.vmap(choose)(select_rng.key_words)
+@jax.jit
+def _select(policy, state, t, rng):
+    return policy.select(state, t, rng)
