@@ -55,6 +55,18 @@ def horizon(repeats: int) -> None:
         print(f"{case.name}: a pull costs {ratio:.2f} times more at T = 200,000 than at 20,000")
 
 
+def shift(repeats: int) -> None:
+    """Not a cost, but as slow to check: float32 must not mind where the rewards lie."""
+    for case in PUBLISHED_COLUMNS:
+        if case.problem.name == "gaussian":
+            results = [
+                jb.simulate(case.policy, jb.arms.Gaussian(means), horizon=10**6, runs=128)
+                for means in ([0.1, 0, -0.5], [10_000.1, 10_000, 9_999.5])
+            ]
+            told = " and ".join(f"{r.mean[-1]:.1f} ± {r.stderr[-1]:.1f}" for r in results)
+            print(f"{case.name}: regret at T = 1,000,000 near 0 and near 10,000: {told}")
+
+
 def peak_gigabytes(case: Case) -> float:
     timing.speed(case, 0)
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
@@ -80,7 +92,7 @@ def quick(repeats: int) -> None:
 
 
 def main() -> None:
-    measures = {measure.__name__: measure for measure in (cores, horizon, memory, quick)}
+    measures = {measure.__name__: measure for measure in (cores, horizon, memory, quick, shift)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="*", help=f"some of: {', '.join(measures)}")
     parser.add_argument("--repeats", type=int, default=3)

@@ -33,7 +33,7 @@ class PHE(IndexPolicy):
 
     def index(self, state: Tally, t: Array, rng: Stream) -> Array:
         wanted = self.a * state.sizes
-        # In floats 1.1 × 10 exceeds 11, so shave off the rounding error before rounding up.
+        # In floats 1.1 × 50 can exceed 55, so shave off the rounding error before rounding up.
         coins = jnp.ceil(wanted * (1 - jnp.finfo(wanted.dtype).eps))
         return (state.sums + fair_binomial(coins.astype(jnp.int32), rng)) / (state.sizes + coins)
 

@@ -14,10 +14,14 @@ from jaxbandits.simulation.layout import Layout
 
 BLOCK_SECONDS = 0.2
 
+CPU_COMPILER_OPTIONS = {
+    "xla_cpu_prefer_vector_width": 512,
+    # Each core has its own chunk. Sharing a microsecond's kernel among cores costs five times more.
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+}
+
 _start = jax.jit(Chunk.start)
-_advance = jax.jit(
-    Chunk.advance, donate_argnums=1, compiler_options={"xla_cpu_prefer_vector_width": 512}
-)
+_advance = jax.jit(Chunk.advance, donate_argnums=1, compiler_options=CPU_COMPILER_OPTIONS)
 _first_call = threading.Lock()
 
 
