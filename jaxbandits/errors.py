@@ -8,6 +8,10 @@ class InputError(ValueError):
     """A refused argument, study or file. The message names the cause."""
 
 
+class UndefinedError(InputError):
+    """A quantity, such as a density or a lower bound, that these arms do not have."""
+
+
 def suggestion(word: object, choices: Iterable[str]) -> str:
     """A sentence to end a message with: the choice nearest to `word`, or else all of them."""
     choices = list(choices)

@@ -9,7 +9,7 @@ from jaxbandits.checks import flag
 from jaxbandits.module import Module, static
 from jaxbandits.numerics.axes import pick, where
 from jaxbandits.numerics.choice import ArmSet
-from jaxbandits.numerics.history import RunningSums
+from jaxbandits.numerics.running_sums import RunningSums
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.protocols import Policy, Setting
 
@@ -48,6 +48,10 @@ class Sampler(Module):
     def init(self, setting: Setting) -> Any:
         """What the sampler remembers between rounds; by default, nothing."""
         return ()
+
+    def observe(self, memory: Any, arm: Array, reward: Array) -> Any:
+        """The memory after `arm` has paid `reward`."""
+        return memory
 
     def judge(self, memory: Any, duels: Duels, rng: Stream) -> tuple[Array, Any]:
         """The `[K]` mask of the challengers that win, and the new memory."""
@@ -89,9 +93,7 @@ class SDA(Policy):
         return self.sampler.run_axis
 
     def init(self, setting: Setting) -> Round:
-        history = RunningSums.empty(
-            setting.shape, setting.horizon, setting.rewards.unit, setting.sums_fit_int32
-        )
+        history = RunningSums.empty(setting.shape, setting.horizon, setting.accounting)
         zero = jnp.zeros(setting.batch, jnp.int32)
         every_arm = ArmSet.of(jnp.ones(setting.shape, bool))
         return Round(history, zero, every_arm, zero + 1, self.sampler.init(setting))
@@ -107,7 +109,8 @@ class SDA(Policy):
 
         challenges = round_over & (history.counts < leader_size)
         duels = Duels(history, leader, leader_size, state.number, challenges)
-        wins, memory = self.sampler.judge(state.memory, duels, rng)
+        memory = self.sampler.observe(state.memory, arm, reward)
+        wins, memory = self.sampler.judge(memory, duels, rng)
         if self.forced_exploration:
             wins |= history.counts < jnp.sqrt(jnp.log(state.number.astype(float)))
         winners = ArmSet.of(challenges & wins)

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxbandits.errors import InputError
+from jaxbandits.errors import InputError, UndefinedError
 from jaxbandits.module import Module
 from jaxbandits.numerics.stream import Stream, run_keys, threefry
 from jaxbandits.protocols.parameters import RandomParameter
@@ -40,6 +40,34 @@ class Arms(Module):
 
     def check(self) -> None:
         """Raise `InputError` if the working precision cannot simulate these arms."""
+
+    # The methods from here to `atoms` are optional. Bounds and analyses need them; runs do not.
+
+    def cdf(self, x: Any) -> Any:
+        """P(X_k ≤ x), where `x` broadcasts against `[..., K]`."""
+        raise self._lacks("cdf")
+
+    def log_mass(self, x: Any) -> Any:
+        """log P(X_k = x), which is -inf for a continuous law."""
+        raise self._lacks("log_mass")
+
+    def log_density(self, x: Any) -> Any:
+        """The log density of each law's continuous part at `x`, which is -inf if it has none."""
+        raise self._lacks("log_density")
+
+    def kl_to_mean(self, mean: Any) -> Any:
+        """kl(μ_k, mean) within the arms' own one-parameter exponential family."""
+        raise self._lacks("kl_to_mean")
+
+    def atoms(self) -> tuple[Any, Any]:
+        """Values and weights, `[..., K, M]`, that give E f(X_k) as Σ weight × f(value).
+
+        They are exact for a finite support, and otherwise a quadrature rule for a bounded law.
+        """
+        raise self._lacks("atoms")
+
+    def _lacks(self, method: str) -> Exception:
+        return UndefinedError(f"{type(self).__name__} arms do not define {method}.")
 
     @property
     def num_arms(self) -> int:

@@ -3,12 +3,12 @@
 import dataclasses
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 
-from jaxbandits.checks import Interval, is_traced, numbers
+from jaxbandits.checks import Interval, numbers
 from jaxbandits.errors import InputError
 from jaxbandits.module import Module, static
+from jaxbandits.numerics.namespace import numpy_for
 
 MAX_ARMS = 10_000
 
@@ -69,7 +69,7 @@ def check_per_arm(**parameters: tuple[Any, Interval]) -> list[Any]:
     if num_arms > MAX_ARMS:
         raise InputError(f"There can be at most {MAX_ARMS:,} arms, but {name} has {num_arms:,}.")
     return [
-        value if value.shape else (jnp if is_traced(value) else np).full(num_arms, value)
+        value if value.shape else numpy_for(value).full(num_arms, value)
         for value in checked.values()
     ]
 

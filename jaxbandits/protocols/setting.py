@@ -8,6 +8,7 @@ import numpy as np
 from jaxbandits.checks import Interval
 from jaxbandits.errors import InputError
 from jaxbandits.module import Module, static
+from jaxbandits.numerics.exact_sums import Accounting
 
 
 class Rewards(Module):
@@ -66,3 +67,8 @@ class Setting(Module):
     def shape(self) -> tuple[int, ...]:
         """The shape of an array with one entry for each arm: `(K,)` or `(K, runs)`."""
         return (self.num_arms, *self.batch)
+
+    @property
+    def accounting(self) -> Accounting:
+        """The way to sum these rewards that keeps ties exact."""
+        return Accounting(self.rewards.unit, self.sums_fit_int32)

@@ -4,7 +4,8 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jaxbandits.numerics.history import RunningSums
+from jaxbandits.numerics.exact_sums import Accounting
+from jaxbandits.numerics.running_sums import RunningSums
 from jaxbandits.numerics.tally import Tally
 
 PULLS = 3_000
@@ -31,7 +32,7 @@ def test_block_sums_are_those_of_float64(seed, shift, share):
     rng = np.random.default_rng(seed)
     arms = rng.choice(3, (PULLS, 2), p=[share, (1 - share) / 2, (1 - share) / 2]).astype(np.int32)
     rewards = rng.normal(shift, 1, (PULLS, 2)).astype(np.float32)
-    history = after(RunningSums.empty((3, 2), PULLS, None, False), arms, rewards)
+    history = after(RunningSums.empty((3, 2), PULLS, Accounting(None, False)), arms, rewards)
 
     counts = np.asarray(history.counts)
     start = rng.integers(counts + 1).astype(np.int32)
@@ -43,6 +44,6 @@ def test_block_sums_are_those_of_float64(seed, shift, share):
 
 
 def test_decimal_rewards_tie_exactly():
-    empty = RunningSums.empty((2,), 4, jnp.float32(0.1), True)
+    empty = RunningSums.empty((2,), 4, Accounting(jnp.float32(0.1), True))
     history = after(empty, np.array([0, 0, 1, 1], np.int32), jnp.array([0.1, 0.7, 0.3, 0.5]))
     assert history.totals.tolist() == [8, 8]

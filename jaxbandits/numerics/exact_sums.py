@@ -1,0 +1,50 @@
+"""Sums of rewards that compare without rounding away a tie."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandits.module import Module, static
+from jaxbandits.numerics.wide import Wide
+
+Sum = Any
+"""An int32 array or a `Wide`. Both add, subtract and compare."""
+
+
+class Accounting(Module):
+    """How rewards are turned into terms of a `Sum`.
+
+    Rewards that are all multiples of a `unit` are counted in that unit, so that 0.1 + 0.2 ties
+    with 0.3. Sums are therefore for comparing with one another, not with rewards.
+    """
+
+    unit: Array | None
+    fits_int32: bool = static()
+
+    @property
+    def dtype(self) -> type:
+        """The type of a term."""
+        return jnp.int32 if self.fits_int32 else float
+
+    def term(self, reward: Array) -> Array:
+        """What `reward` adds to a sum."""
+        return (reward if self.unit is None else jnp.round(reward / self.unit)).astype(self.dtype)
+
+    def sum_of(self, term: Array) -> Sum:
+        """The sum of one term."""
+        return term if self.fits_int32 else Wide.of(term)
+
+    def zeros(self, shape: tuple[int, ...]) -> Sum:
+        """Empty sums."""
+        return self.sum_of(jnp.zeros(shape, self.dtype))
+
+    def assemble(self, parts: list[Array]) -> Sum:
+        """The sum whose `jax.tree.leaves` are `parts`."""
+        return parts[0] if self.fits_int32 else Wide(*parts)
+
+    @property
+    def parts(self) -> int:
+        """The number of arrays in a sum."""
+        return len(jax.tree.leaves(self.zeros(())))

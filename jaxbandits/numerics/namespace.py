@@ -1,0 +1,20 @@
+"""One formula for two uses: in float64 on the host, and traced for gradients."""
+
+from typing import Any
+
+import jax.numpy as jnp
+import jax.scipy.special
+import numpy as np
+import scipy.special
+
+from jaxbandits.checks import is_traced
+
+
+def numpy_for(*values: Any) -> Any:
+    """`jax.numpy` if any leaf of `values` is traced, else NumPy."""
+    return jnp if is_traced(values) else np
+
+
+def special_for(*values: Any) -> Any:
+    """`jax.scipy.special` if any leaf of `values` is traced, else `scipy.special`."""
+    return jax.scipy.special if is_traced(values) else scipy.special
