@@ -1,7 +1,30 @@
 """Reward laws. Parameters are `[K]`, `[runs, K]`, or drawn for each run."""
 
 from jaxbandits.arms.bernoulli import Bernoulli
+from jaxbandits.arms.beta import Beta
+from jaxbandits.arms.clipped_gaussian import ClippedGaussian
+from jaxbandits.arms.combined import Combined
+from jaxbandits.arms.empirical import Empirical
+from jaxbandits.arms.exponential import Exponential
 from jaxbandits.arms.gaussian import Gaussian
+from jaxbandits.arms.mixture import Mixture
+from jaxbandits.arms.multinomial import Multinomial
+from jaxbandits.arms.poisson import Poisson
 from jaxbandits.arms.random import RandomNormal, RandomUniform
+from jaxbandits.arms.uniform import Uniform
 
-__all__ = ["Bernoulli", "Gaussian", "RandomNormal", "RandomUniform"]
+__all__ = [
+    "Bernoulli",
+    "Beta",
+    "ClippedGaussian",
+    "Combined",
+    "Empirical",
+    "Exponential",
+    "Gaussian",
+    "Mixture",
+    "Multinomial",
+    "Poisson",
+    "RandomNormal",
+    "RandomUniform",
+    "Uniform",
+]

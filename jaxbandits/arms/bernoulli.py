@@ -6,7 +6,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxbandits.arms.formulas import floats, nowhere, safe_log
 from jaxbandits.checks import UNIT
+from jaxbandits.numerics import kl
 from jaxbandits.numerics.axes import pick
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.numerics.wide import Wide
@@ -41,3 +43,23 @@ class Bernoulli(Arms):
         # Floats are dense only near 0, so the draw decides the rarer outcome.
         pays = jnp.where(mean.high <= 0.5, u < mean.high, u >= (1 - mean.high) - mean.low)
         return pays.astype(float)
+
+    def cdf(self, x: Any) -> Any:
+        xp, x, means = floats(x, self.means)
+        return xp.where(x < 0, 0, xp.where(x < 1, 1 - means, 1))
+
+    def log_mass(self, x: Any) -> Any:
+        _, x, means = floats(x, self.means)
+        return safe_log((x == 1) * means + (x == 0) * (1 - means))
+
+    def log_density(self, x: Any) -> Any:
+        return nowhere(x, self.means)
+
+    def kl_to_mean(self, mean: Any) -> Any:
+        _, means, mean = floats(self.means, mean)
+        return kl.bernoulli(means, mean)
+
+    def atoms(self) -> tuple[Any, Any]:
+        xp, means = floats(self.means)
+        weights = xp.stack([1 - means, means], axis=-1)
+        return xp.broadcast_to(xp.arange(2.0), weights.shape), weights

@@ -5,9 +5,12 @@ from typing import Any
 import numpy as np
 from jax import Array
 
+from jaxbandits.arms.formulas import floats, normal_log_density, nowhere, standardised
 from jaxbandits.arms.precision import require_resolved
 from jaxbandits.checks import REAL, SCALE
+from jaxbandits.numerics import kl
 from jaxbandits.numerics.axes import pick
+from jaxbandits.numerics.namespace import special_for
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.numerics.wide import Wide
 from jaxbandits.protocols import Arms, Rewards, per_arm
@@ -44,3 +47,17 @@ class Gaussian(Arms):
     def sample(self, arm: Array, rng: Stream) -> Array:
         mean, sd = pick((Wide.of(self.means), self.sd), arm)
         return mean.high + (mean.low + sd * rng.normal())
+
+    def cdf(self, x: Any) -> Any:
+        z = standardised(x, self.means, self.sd)
+        return special_for(z).ndtr(z)
+
+    def log_mass(self, x: Any) -> Any:
+        return nowhere(x, self.means, self.sd)
+
+    def log_density(self, x: Any) -> Any:
+        return normal_log_density(x, self.means, self.sd)
+
+    def kl_to_mean(self, mean: Any) -> Any:
+        _, means, mean, sd = floats(self.means, mean, self.sd)
+        return kl.gaussian(means, mean, sd)

@@ -1,4 +1,4 @@
-"""The limit that the working precision sets on continuous rewards."""
+"""The limit that the working precision sets on rewards."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxbandits.errors import InputError
+from jaxbandits.protocols import Rewards
 from jaxbandits.protocols.parameters import greatest, least
 
 STEPS_PER_SPREAD = 32
@@ -25,3 +26,15 @@ def require_resolved(**parameters: Any) -> None:
             f"{location_name} of size {size[coarse][0]:.12g}. Subtract a constant from all "
             "rewards, or set JAX_ENABLE_X64=1."
         )
+
+
+def require_distinct(name: str, rewards: Rewards) -> None:
+    """Refuse listed values, called `name`, if floats would blur those of one arm together."""
+    if rewards.unit is None:
+        width = rewards.high - rewards.low
+        require_resolved(**{name: rewards.high, "a range of": np.where(width > 0, width, np.inf)})
+
+
+def require_width(low: Any, high: Any) -> None:
+    """Refuse per-arm ends if floats are too coarse to show what lies between them."""
+    require_resolved(**{"high": high, "high - low =": least(high) - greatest(low)})

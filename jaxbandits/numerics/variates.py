@@ -97,3 +97,24 @@ def stirling_error(n: Array) -> Array:
     inverse = 1 / n
     square = inverse * inverse
     return inverse * (1 / 12 - square * (1 / 360 - square * (1 / 1260 - square / 1680)))
+
+
+def beta_of_any_shapes(a: Array, b: Array, rng: Stream) -> Array:
+    """Beta(a, b) draws for all positive shapes, from two gamma draws.
+
+    Below 1, Gamma(a) is Gamma(a + 1) × U^(1/a). The powers underflow, so their logs are compared.
+    """
+    gamma_rng, power_rng = rng.split()
+    shapes = jnp.stack([a, b])
+    gammas = gamma(jnp.where(shapes < 1, shapes + 1, shapes), gamma_rng)
+    log_powers = jnp.where(shapes < 1, jnp.log(power_rng.uniform(shapes.shape)) / shapes, 0)
+    log_odds = jnp.log(gammas[0] / gammas[1]) + (log_powers[0] - log_powers[1])
+    from_nearer_end = jax.nn.sigmoid(-jnp.abs(log_odds))
+    return jnp.where(log_odds < 0, from_nearer_end, 1 - from_nearer_end)
+
+
+def exponential(rng: Stream) -> Array:
+    """One Exp(1) draw for each run. Both tails are right down to probabilities of 1e-19."""
+    level_rng, side_rng = rng.split()
+    tail = level_rng.uniform() / 2
+    return jnp.where(side_rng.words()[0] & 1, -jnp.log(tail), -jnp.log1p(-tail))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxbandits.checks import Interval, numbers
+from jaxbandits.checks import Interval, is_traced, numbers
 from jaxbandits.errors import InputError
 from jaxbandits.module import Module, static
 from jaxbandits.numerics.namespace import numpy_for
@@ -80,3 +80,19 @@ def _check_one(name: str, value: Any, domain: Interval) -> Any:
     if not (domain.holds(least(value)) & domain.holds(greatest(value))).all():
         raise InputError(f"{name} must lie in {domain}, but {value} can fall outside.")
     return value
+
+
+def check_ends(low: Any, high: Any) -> tuple[Any, Any]:
+    """Check that `low` is below `high` for every arm, in every run."""
+    top, bottom = greatest(low), least(high)
+    if is_traced((top, bottom)):
+        valid = numpy_for(top, bottom).where(top < bottom, 1, np.nan)
+        return (low * valid, high) if is_traced(low) else (low, high * valid)
+    top, bottom = np.broadcast_arrays(top, bottom)
+    if (top >= bottom).any():
+        where = tuple(np.argwhere(top >= bottom)[0])
+        raise InputError(
+            f"low must be below high, but arm {where[-1]} has low {top[where]:.12g} "
+            f"and high {bottom[where]:.12g}."
+        )
+    return low, high

@@ -6,7 +6,7 @@ registered callables, which check their own values.
 
 import inspect
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
@@ -14,10 +14,11 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 from jaxbandits.arms import RandomNormal, RandomUniform
 from jaxbandits.errors import InputError, suggestion
 from jaxbandits.registry import ARMS, OBJECTIVES, POLICIES, Registry
-from jaxbandits.study.messages import blaming
+from jaxbandits.study.messages import blaming, place
 
 MAX_POLICIES = 100
 MAX_LABEL_LENGTH = 60
+MAX_NESTING = 8
 
 Count = Annotated[int, Field(ge=1)]
 Pair = Annotated[list[float], Field(min_length=2, max_length=2)]
@@ -94,18 +95,52 @@ class Part(Table):
 
 
 class ArmsTable(Part):
+    """Arms. A key that lists tables, as ``[[arms.parts]]`` does, holds nested arms."""
+
     registry = ARMS
     name_key = "family"
 
     family: str
+
+    @model_validator(mode="after")
+    def _refuse_deep_nesting(self) -> Self:
+        level = [self.model_extra or {}]
+        for _ in range(MAX_NESTING + 1):
+            lists = [value for table in level for value in table.values() if _lists_tables(value)]
+            level = [entry for entries in lists for entry in entries if isinstance(entry, dict)]
+        if level:
+            raise InputError(f"arms can be nested at most {MAX_NESTING} levels deep.")
+        return self
 
     def keywords(self) -> dict[str, Any]:
         keywords = super().keywords()
         for key, value in keywords.items():
             if isinstance(value, dict):
                 with blaming(key):
+                    if self.name_key in value:
+                        raise InputError("put the heading of nested arms in [[double brackets]].")
                     keywords[key] = Draw.model_validate(value).build()
-        return keywords
+        return keywords | self._map_nested(ArmsTable.build)
+
+    def resolved(self) -> dict[str, Any]:
+        return super().resolved() | self._map_nested(ArmsTable.resolved)
+
+    def _map_nested(self, use: Callable[["ArmsTable"], Any]) -> dict[str, list[Any]]:
+        def use_entry(key: str, index: int, entry: Any) -> Any:
+            with blaming(place([key, index])):
+                if not isinstance(entry, dict):
+                    raise InputError("this must be a table with a family, like its neighbours.")
+                return use(ArmsTable.model_validate(entry))
+
+        return {
+            key: [use_entry(key, index, entry) for index, entry in enumerate(value)]
+            for key, value in (self.model_extra or {}).items()
+            if _lists_tables(value)
+        }
+
+
+def _lists_tables(value: Any) -> bool:
+    return isinstance(value, list) and any(isinstance(entry, dict) for entry in value)
 
 
 class ObjectiveTable(Part):

@@ -1,0 +1,138 @@
+"""Arms with Beta rewards."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+from jax import Array
+
+from jaxbandits.arms.formulas import (
+    floats,
+    nowhere,
+)
+from jaxbandits.arms.precision import require_resolved
+from jaxbandits.checks import Interval, is_traced
+from jaxbandits.module import Module
+from jaxbandits.numerics.axes import pick
+from jaxbandits.numerics.namespace import numpy_for, special_for
+from jaxbandits.numerics.quadrature import gauss_legendre
+from jaxbandits.numerics.stream import Stream
+from jaxbandits.numerics.variates import beta_of_any_shapes
+from jaxbandits.protocols import Arms, Rewards, per_arm
+from jaxbandits.protocols.parameters import check_per_arm, greatest, least
+from jaxbandits.registry import ARMS
+
+SHAPES = Interval(1e-4)
+ATOM_LEVELS = np.linspace(0, 1, 192)
+CDF_NODES, CDF_WEIGHTS = gauss_legendre(96)
+
+
+@ARMS.register
+class Beta(Arms):
+    """Arm k pays x in [0, 1] with density proportional to x^(a - 1) (1 - x)^(b - 1).
+
+    Args:
+        a, b: at least 1e-4: `[K]`, `[runs, K]` or random parameters; one may be a single number.
+    """
+
+    run_axis = True
+    a: Any = per_arm()
+    b: Any = per_arm()
+
+    def __init__(self, a: Any, b: Any) -> None:
+        self.a, self.b = check_per_arm(a=(a, SHAPES), b=(b, SHAPES))
+
+    def mean(self) -> Any:
+        _, a, b = floats(self.a, self.b)
+        return a / (a + b)
+
+    def rewards(self) -> Rewards:
+        return Rewards(0.0, 1.0)
+
+    def check(self) -> None:
+        a = greatest(self.a)
+        for b in (least(self.b), greatest(self.b)):
+            sd = np.sqrt(a * b / (a + b + 1)) / (a + b)
+            require_resolved(**{"a mean": a / (a + b), "the sd that a and b give,": sd})
+
+    def sample(self, arm: Array, rng: Stream) -> Array:
+        return beta_of_any_shapes(*pick((self.a, self.b), arm), rng)
+
+    def cdf(self, x: Any) -> Any:
+        xp, x, a, b = floats(x, self.a, self.b)
+        if not is_traced(x):
+            return special_for(x).betainc(a, b, np.clip(x, 0, 1))
+        # JAX's betainc has no derivative in the shapes.
+        inside = _Stretched.of(a, b).share_below(xp.where((x <= 0) | (x >= 1), 0.5, x))
+        return xp.where(x <= 0, 0, xp.where(x >= 1, 1, inside))
+
+    def log_mass(self, x: Any) -> Any:
+        return nowhere(x, self.a, self.b)
+
+    def log_density(self, x: Any) -> Any:
+        xp, x, a, b = floats(x, self.a, self.b)
+        outside = (x < 0) | (x > 1)
+        x = xp.where(outside, 0.5, x)
+        left, right = xp.log(xp.where(x == 0, 1, x)), xp.log1p(-xp.where(x == 1, 0, x))
+        inside = (a - 1) * left + (b - 1) * right - special_for(x).betaln(a, b)
+        power = xp.where(x == 0, a - 1, xp.where(x == 1, b - 1, 0))
+        return xp.where(outside | (power > 0), -math.inf, xp.where(power < 0, math.inf, inside))
+
+    def atoms(self) -> tuple[Any, Any]:
+        xp, a, b = floats(self.a, self.b)
+        law = _Stretched.of(a, b)
+        t = law.first + (law.last - law.first) * ATOM_LEVELS
+        values = special_for(t).expit(law.centre + law.spread * xp.sinh(t))
+        weights = law.density(t)
+        # The law has no mass at 1, where the integrand of Kinf can be infinite.
+        values = xp.minimum(values, 1 - xp.finfo(values.dtype).epsneg)
+        return values, weights / weights.sum(axis=-1, keepdims=True)
+
+
+class _Stretched(Module):
+    """The law of t, where logit x = centre + spread × sinh t. Fields end with an axis of size 1.
+
+    For any shapes, its density is a smooth bump that is negligible outside [first, last].
+    """
+
+    a: Any
+    b: Any
+    centre: Any
+    spread: Any
+    first: Any
+    last: Any
+
+    @classmethod
+    def of(cls, a: Any, b: Any) -> Self:
+        xp = numpy_for(a, b)
+        a, b = a[..., None], b[..., None]
+        spread = xp.sqrt(1 / (a + 1) + 1 / (b + 1))
+        first, last = -xp.arcsinh(9 + 30 / (a * spread)), xp.arcsinh(9 + 30 / (b * spread))
+        return cls(a, b, xp.log((a + 1) / (b + 1)), spread, first, last)
+
+    def density(self, t: Any) -> Any:
+        """The density up to a factor: 1 at t = 0."""
+        xp = numpy_for(self, t)
+        step, total = self.spread * xp.sinh(t), self.a + self.b + 2
+        p, q = (self.a + 1) / total, (self.b + 1) / total
+        fall = self.a * _log_blend(p, q, -step) + self.b * _log_blend(q, p, step)
+        return xp.cosh(t) * xp.exp(-fall)
+
+    def share_below(self, x: Any) -> Any:
+        """P(X ≤ x), for x strictly between 0 and 1."""
+        xp = numpy_for(self, x)
+        logit = (xp.log(x) - xp.log1p(-x))[..., None]
+        cut = xp.clip(xp.arcsinh((logit - self.centre) / self.spread), self.first, self.last)
+        below, above = (
+            ((end - start) * CDF_WEIGHTS * self.density(start + (end - start) * CDF_NODES)).sum(-1)
+            for start, end in [(self.first, cut), (cut, self.last)]
+        )
+        return below / (below + above)
+
+
+def _log_blend(p: Any, q: Any, step: Any) -> Any:
+    """log(p + q exp(step)) for p + q = 1, with its digits kept where it is near 0."""
+    xp = numpy_for(p, q, step)
+    near = (step < 30) & ((step > -1) | (q < 0.5))
+    close = xp.log1p(q * xp.expm1(xp.where(near, step, 0)))
+    return xp.where(near, close, xp.logaddexp(xp.log(p), xp.log(q) + step))

@@ -1,0 +1,103 @@
+"""Arms with normal rewards that are moved into an interval."""
+
+import math
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandits.arms.formulas import (
+    floats,
+    join,
+    normal_log_density,
+    standardised,
+)
+from jaxbandits.arms.precision import require_resolved, require_width
+from jaxbandits.arms.ranges import between
+from jaxbandits.checks import REAL, SCALE
+from jaxbandits.numerics.axes import pick
+from jaxbandits.numerics.namespace import numpy_for, special_for
+from jaxbandits.numerics.quadrature import tanh_sinh
+from jaxbandits.numerics.stream import Stream
+from jaxbandits.numerics.wide import Wide
+from jaxbandits.protocols import Arms, Rewards, per_arm
+from jaxbandits.protocols.parameters import check_ends, check_per_arm
+from jaxbandits.registry import ARMS
+
+NODES, WEIGHTS = tanh_sinh(129)
+REACH = 9  # Standard deviations, beyond which lies a chance of 1e-19.
+
+
+@ARMS.register
+class ClippedGaussian(Arms):
+    """Arm k pays min(max(Y, low), high), where Y is N(loc[k], scale[k]²).
+
+    The law has a point mass at each end, so its mean is not `loc`.
+
+    Args:
+        loc, scale, low, high: each one number, `[K]`, `[runs, K]` or a random parameter.
+    """
+
+    run_axis = True
+    loc: Any = per_arm(wide=True)
+    scale: Any = per_arm()
+    low: Any = per_arm()
+    high: Any = per_arm()
+
+    def __init__(self, loc: Any, scale: Any, low: Any = 0.0, high: Any = 1.0) -> None:
+        self.loc, self.scale, low, high = check_per_arm(
+            loc=(loc, REAL), scale=(scale, SCALE), low=(low, REAL), high=(high, REAL)
+        )
+        self.low, self.high = check_ends(low, high)
+
+    def mean(self) -> Any:
+        xp, loc, scale, low, high = floats(self.loc, self.scale, self.low, self.high)
+        # Measured from the point of the interval nearest to loc, so that no large terms cancel.
+        nearest = xp.where(loc < low, low, xp.where(loc > high, high, loc))
+        past_low = _excess(xp.where(loc < low, low - loc, loc - low) / scale)
+        past_high = _excess(xp.where(loc > high, loc - high, high - loc) / scale)
+        return nearest + scale * (past_low - past_high)
+
+    def rewards(self) -> Rewards:
+        return between(self.low, self.high)
+
+    def check(self) -> None:
+        require_resolved(loc=self.loc, scale=self.scale)
+        require_width(self.low, self.high)
+
+    def sample(self, arm: Array, rng: Stream) -> Array:
+        loc, scale, low, high = pick((Wide.of(self.loc), self.scale, self.low, self.high), arm)
+        return jnp.clip(loc.high + (loc.low + scale * rng.normal()), low, high)
+
+    def cdf(self, x: Any) -> Any:
+        xp, x, loc, scale, low, high = floats(x, self.loc, self.scale, self.low, self.high)
+        inside = special_for(x).ndtr(standardised(x, loc, scale))
+        return xp.where(x < low, 0, xp.where(x >= high, 1, inside))
+
+    def log_mass(self, x: Any) -> Any:
+        xp, x, loc, scale, low, high = floats(x, self.loc, self.scale, self.low, self.high)
+        at_end = special_for(x).log_ndtr(xp.where(x == low, low - loc, loc - high) / scale)
+        return xp.where((x == low) | (x == high), at_end, -math.inf)
+
+    def log_density(self, x: Any) -> Any:
+        xp, x, loc, scale, low, high = floats(x, self.loc, self.scale, self.low, self.high)
+        return xp.where((x <= low) | (x >= high), -math.inf, normal_log_density(x, loc, scale))
+
+    def atoms(self) -> tuple[Any, Any]:
+        xp, *parameters = floats(self.loc, self.scale, self.low, self.high)
+        loc, scale, low, high = (parameter[..., None] for parameter in parameters)
+        ndtr = special_for(loc).ndtr
+        z_low, z_high = (low - loc) / scale, (high - loc) / scale
+        first, last = xp.clip(z_low, -REACH, REACH), xp.clip(z_high, -REACH, REACH)
+        z = first + (last - first) * NODES
+        inner = loc + scale * z
+        inner = xp.where(inner < low, low, xp.where(inner > high, high, inner))
+        masses = (last - first) * WEIGHTS * xp.exp(normal_log_density(z, 0, 1))
+        return join([low, inner, high], -1), join([ndtr(z_low), masses, ndtr(-z_high)], -1)
+
+
+def _excess(z: Any) -> Any:
+    """E max(Z - z, 0) for a standard normal Z, and z ≥ 0."""
+    xp = numpy_for(z)
+    z = xp.minimum(z, 40)
+    return xp.exp(normal_log_density(z, 0, 1)) - z * special_for(z).ndtr(-z)

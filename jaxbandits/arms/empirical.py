@@ -1,0 +1,125 @@
+"""Arms that resample observed rewards."""
+
+import itertools
+from collections.abc import Sequence
+from reprlib import repr as brief
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxbandits.arms.formulas import (
+    floats,
+    join_atoms,
+    nowhere,
+    safe_log,
+)
+from jaxbandits.arms.precision import require_distinct
+from jaxbandits.arms.ranges import among
+from jaxbandits.checks import numbers
+from jaxbandits.errors import InputError
+from jaxbandits.module import static
+from jaxbandits.numerics.axes import pick, take
+from jaxbandits.numerics.namespace import numpy_for
+from jaxbandits.numerics.stream import Stream
+from jaxbandits.protocols import Arms, Rewards
+from jaxbandits.protocols.parameters import MAX_ARMS
+from jaxbandits.registry import ARMS
+
+MAX_SAMPLES = 2**31 - 1  # They are indexed with int32.
+
+
+@ARMS.register
+class Empirical(Arms):
+    """Arm k pays one of `samples[k]`, each with the same chance, with replacement.
+
+    All runs share one sorted copy of the samples.
+
+    Args:
+        samples: a flat array for each arm. Their lengths may differ.
+        labels: a distinct name for each arm.
+    """
+
+    run_axis = True
+    values: Any  # each arm's samples in rising order, one arm after another
+    means: Any
+    declared: Rewards
+    sizes: tuple[int, ...] = static()
+    labels: tuple[str, ...] | None = static()
+
+    def __init__(self, samples: Any, labels: Sequence[str] | None = None) -> None:
+        is_list = isinstance(samples, list | tuple) or getattr(samples, "ndim", 0) == 2
+        if not is_list or not 1 <= len(samples) <= MAX_ARMS:
+            raise InputError(
+                f"samples must list an array for each of 1 to {MAX_ARMS:,} arms, "
+                f"but is {brief(samples)}."
+            )
+        self.labels = None if labels is None else _checked_labels(labels, len(samples))
+        rows = [self._sorted_row(arm, row) for arm, row in enumerate(samples)]
+        self.sizes = tuple(len(row) for row in rows)
+        if sum(self.sizes) > MAX_SAMPLES:
+            raise InputError(f"samples has {sum(self.sizes):,} values, over {MAX_SAMPLES:,}.")
+        xp = numpy_for(rows)
+        self.declared = among(rows)
+        self.means = xp.stack([row.mean() for row in rows])
+        self.values = xp.concatenate(rows)
+
+    def _sorted_row(self, arm: int, row: Any) -> Any:
+        name = f"samples[{arm}]"
+        row = numbers(name, row, max_ndim=1)
+        if row.ndim == 0:
+            raise InputError(f"{name} must list one arm's rewards, but is the number {row}.")
+        if not len(row):
+            label = f" ({self.labels[arm]!r})" if self.labels else ""
+            raise InputError(f"{name}{label} is empty: an arm needs at least one reward.")
+        return numpy_for(row).sort(row)
+
+    @property
+    def samples(self) -> list[Any]:
+        """Each arm's samples, in rising order."""
+        ends = itertools.accumulate(self.sizes, initial=0)
+        return [self.values[start:stop] for start, stop in itertools.pairwise(ends)]
+
+    def mean(self) -> Any:
+        return self.means
+
+    def rewards(self) -> Rewards:
+        return self.declared
+
+    def check(self) -> None:
+        require_distinct("samples", self.declared)
+
+    def sample(self, arm: Array, rng: Stream) -> Array:
+        sizes = np.array(self.sizes, np.int32)
+        start, size = pick((sizes.cumsum(dtype=np.int32) - sizes, sizes), arm)
+        return take(jnp.asarray(self.values), start + rng.below(size))
+
+    def cdf(self, x: Any) -> Any:
+        return self._rank(x, "right") / np.array(self.sizes, float)
+
+    def log_mass(self, x: Any) -> Any:
+        ties = self._rank(x, "right") - self._rank(x, "left")
+        return safe_log(ties / np.array(self.sizes, float))
+
+    def log_density(self, x: Any) -> Any:
+        return nowhere(x, self.means)
+
+    def atoms(self) -> tuple[Any, Any]:
+        return join_atoms(
+            [(row[None], np.full((1, len(row)), 1 / len(row))) for row in self.samples]
+        )
+
+    def _rank(self, x: Any, side: str) -> Any:
+        xp, x, _ = floats(x, self.means)
+        ranks = [xp.searchsorted(row, x[..., arm], side) for arm, row in enumerate(self.samples)]
+        return xp.stack(ranks, axis=-1)
+
+
+def _checked_labels(labels: Any, num_arms: int) -> tuple[str, ...]:
+    is_list = isinstance(labels, list | tuple) or getattr(labels, "ndim", 0) == 1
+    if not is_list or not all(isinstance(label, str) for label in labels):
+        raise InputError(f"labels must be a list of texts, but is {brief(labels)}.")
+    if not len(labels) == len(set(labels)) == num_arms:
+        raise InputError(f"labels must be {num_arms:,} distinct names, but is {brief(labels)}.")
+    return tuple(map(str, labels))

@@ -1,0 +1,61 @@
+"""Arms that pay waiting times."""
+
+import math
+from typing import Any
+
+from jax import Array
+
+from jaxbandits.arms.formulas import (
+    floats,
+    nowhere,
+    standardised,
+)
+from jaxbandits.checks import Interval
+from jaxbandits.numerics import kl
+from jaxbandits.numerics.axes import pick
+from jaxbandits.numerics.stream import Stream
+from jaxbandits.numerics.variates import exponential
+from jaxbandits.protocols import Arms, Rewards, per_arm
+from jaxbandits.protocols.parameters import check_per_arm
+from jaxbandits.registry import ARMS
+
+MEANS = Interval(1e-18)  # Draws reach down to 1e-19 of the mean, and float32 to 1e-38.
+
+
+@ARMS.register
+class Exponential(Arms):
+    """Arm k pays x ≥ 0 with density exp(-x / μ) / μ, where μ = `means[k]`.
+
+    Args:
+        means: `[K]`, `[runs, K]` or a random parameter, positive. They are not rates.
+    """
+
+    run_axis = True
+    means: Any = per_arm()
+
+    def __init__(self, means: Any) -> None:
+        (self.means,) = check_per_arm(means=(means, MEANS))
+
+    def mean(self) -> Any:
+        return self.means
+
+    def rewards(self) -> Rewards:
+        return Rewards(low=0.0)
+
+    def sample(self, arm: Array, rng: Stream) -> Array:
+        return pick(self.means, arm) * exponential(rng)
+
+    def cdf(self, x: Any) -> Any:
+        xp, x, means = floats(x, self.means)
+        return -xp.expm1(-standardised(xp.maximum(x, 0), 0, means))
+
+    def log_mass(self, x: Any) -> Any:
+        return nowhere(x, self.means)
+
+    def log_density(self, x: Any) -> Any:
+        xp, x, means = floats(x, self.means)
+        return xp.where(x < 0, -math.inf, -standardised(x, 0, means) - xp.log(means))
+
+    def kl_to_mean(self, mean: Any) -> Any:
+        _, means, mean = floats(self.means, mean)
+        return kl.exponential(means, mean)

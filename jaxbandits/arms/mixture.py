@@ -1,0 +1,90 @@
+"""Arms that draw each reward from one of several laws."""
+
+from collections.abc import Callable, Sequence
+from reprlib import repr as brief
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxbandits.arms.categorical import Categorical, probabilities
+from jaxbandits.arms.formulas import (
+    floats,
+    join,
+    log_weighted_sum,
+)
+from jaxbandits.arms.nested import Nested
+from jaxbandits.arms.ranges import pooled
+from jaxbandits.errors import InputError
+from jaxbandits.numerics.namespace import numpy_for
+from jaxbandits.numerics.stream import Stream
+from jaxbandits.protocols import Arms, Rewards
+from jaxbandits.registry import ARMS
+
+
+@ARMS.register
+class Mixture(Nested):
+    """Arm k pays a reward of arm k of component c, with probability proportional to `weights[k, c]`.
+
+    A pull costs one draw from every component.
+
+    Args:
+        components: C `Arms` of any families, with K arms each.
+        weights: `[K, C]` or `[C]`, at least 0, the same in all runs. Each row is divided by its sum.
+    """
+
+    weights: Any
+    choice: Categorical
+
+    def __init__(self, components: Sequence[Arms], weights: Any) -> None:
+        sizes = self._adopt("components", components)
+        if len(set(sizes)) > 1:
+            raise InputError(f"The components disagree on the number of arms: {brief(sizes)}.")
+        weights, shape = probabilities(weights), (sizes[0], len(sizes))
+        if weights.shape not in (shape, shape[1:]):
+            raise InputError(
+                f"weights must have shape {shape[1:]} or {shape}, for {shape[0]} arms of "
+                f"{shape[1]} components, but has shape {weights.shape}."
+            )
+        self.weights = numpy_for(weights).broadcast_to(weights, shape)
+        numbering = np.broadcast_to(np.arange(len(sizes), dtype=float), shape)
+        self.choice = Categorical.of(numbering, self.weights)
+
+    def mean(self) -> Any:
+        return (self._each(lambda component: component.mean()) * self.weights).sum(axis=-1)
+
+    def rewards(self) -> Rewards:
+        parts = [component.rewards() for component in self.members]
+        xp, _, *lows = floats(np.zeros(len(self.weights)), *(part.low for part in parts))
+        low = xp.stack(lows).min(axis=0)
+        xp, _, *highs = floats(low, *(part.high for part in parts))
+        return pooled(parts, low, xp.stack(highs).max(axis=0))
+
+    def sample(self, arm: Array, rng: Stream) -> Array:
+        choice_rng, *rngs = rng.split(1 + len(self.members))
+        chosen = self.choice.sample(arm, choice_rng)
+        reward = jnp.full(chosen.shape, jnp.nan, float)
+        for index, (component, own_rng) in enumerate(zip(self.members, rngs, strict=True)):
+            reward = jnp.where(chosen == index, component.sample(arm, own_rng), reward)
+        return reward
+
+    def cdf(self, x: Any) -> Any:
+        return (self._each(lambda component: component.cdf(x)) * self.weights).sum(axis=-1)
+
+    def log_mass(self, x: Any) -> Any:
+        return log_weighted_sum(self.weights, self._each(lambda component: component.log_mass(x)))
+
+    def log_density(self, x: Any) -> Any:
+        logs = self._each(lambda component: component.log_density(x))
+        return log_weighted_sum(self.weights, logs)
+
+    def atoms(self) -> tuple[Any, Any]:
+        values, weights = zip(*(component.atoms() for component in self.members), strict=True)
+        shares = [own * self.weights[:, index, None] for index, own in enumerate(weights)]
+        return join(list(values), axis=-1), join(shares, axis=-1)
+
+    def _each(self, ask: Callable[[Arms], Any]) -> Any:
+        """The components' answers, `[..., K, C]`."""
+        xp, *answers = floats(*map(ask, self.members))
+        return xp.stack(answers, axis=-1)

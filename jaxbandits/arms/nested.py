@@ -1,0 +1,38 @@
+"""What arms that are made of other arms have in common."""
+
+from reprlib import repr as brief
+from typing import Any
+
+from jaxbandits.errors import InputError
+from jaxbandits.protocols import Arms
+
+
+class Nested(Arms):
+    """Arms that hand their work to `members`."""
+
+    members: tuple[Arms, ...]
+
+    def _adopt(self, name: str, members: Any) -> list[int]:
+        """Check and keep the argument `name`, and return the members' numbers of arms."""
+        if not isinstance(members, list | tuple) or not members:
+            raise InputError(f"{name} must be a list of arms, but is {brief(members)}.")
+        for index, member in enumerate(members):
+            if not isinstance(member, Arms):
+                raise InputError(
+                    f"{name}[{index}] must be arms, such as jb.arms.Bernoulli([0.8, 0.9]), "
+                    f"but is {brief(member)}."
+                )
+        runs = {member.listed_runs for member in members} - {None}
+        if len(runs) > 1:
+            raise InputError(f"The {name} disagree on the number of runs: {sorted(runs)}.")
+        self.members = tuple(members)
+        return [member.num_arms for member in members]
+
+    @property
+    def run_axis(self) -> bool:  # type: ignore[override]
+        """One member that is written for one run makes the engine map them all over runs."""
+        return all(member.run_axis for member in self.members)
+
+    def check(self) -> None:
+        for member in self.members:
+            member.check()

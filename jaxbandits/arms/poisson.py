@@ -1,0 +1,76 @@
+"""Arms that pay counts."""
+
+import math
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandits.arms.formulas import (
+    floats,
+    nowhere,
+)
+from jaxbandits.checks import NON_NEGATIVE
+from jaxbandits.errors import InputError
+from jaxbandits.numerics import kl
+from jaxbandits.numerics.axes import pick
+from jaxbandits.numerics.namespace import special_for
+from jaxbandits.numerics.poisson import log_mass, poisson
+from jaxbandits.numerics.stream import Stream
+from jaxbandits.numerics.wide import Wide
+from jaxbandits.protocols import Arms, Rewards, per_arm
+from jaxbandits.protocols.parameters import check_per_arm, greatest
+from jaxbandits.registry import ARMS
+
+
+@ARMS.register
+class Poisson(Arms):
+    """Arm k pays n = 0, 1, ... with probability exp(-μ) μⁿ / n!, where μ = `means[k]`.
+
+    Args:
+        means: `[K]`, `[runs, K]` or a random parameter, from 0 to 1.67e7 (1e15 under x64).
+    """
+
+    run_axis = True
+    means: Any = per_arm(wide=True)
+
+    def __init__(self, means: Any) -> None:
+        (self.means,) = check_per_arm(means=(means, NON_NEGATIVE))
+
+    def mean(self) -> Any:
+        return self.means
+
+    def rewards(self) -> Rewards:
+        return Rewards(low=0.0, unit=1.0)
+
+    def check(self) -> None:
+        precision = jnp.finfo(jnp.result_type(float))
+        countable, largest = 2 ** (precision.nmant + 1), float(greatest(self.means).max())
+        if largest + 10 * math.sqrt(largest) > countable:
+            raise InputError(
+                f"{precision.dtype} counts only to {countable:,}, which is too few for means of "
+                f"{largest:.12g}. Set JAX_ENABLE_X64=1."
+            )
+
+    def sample(self, arm: Array, rng: Stream) -> Array:
+        return poisson(pick(Wide.of(self.means), arm), rng)
+
+    def cdf(self, x: Any) -> Any:
+        xp, x, means = floats(x, self.means)
+        count = xp.floor(xp.where(xp.isinf(x) | (x < 0), 0, x))
+        inside = special_for(x).gammaincc(count + 1, xp.where(means == 0, 1, means))
+        inside = xp.where(means == 0, 1 - means * (count == 0), inside)
+        return xp.where(x < 0, 0, xp.where(xp.isinf(x), 1, inside))
+
+    def log_mass(self, x: Any) -> Any:
+        xp, x, means = floats(x, self.means)
+        possible = (x >= 0) & (x == xp.floor(x)) & xp.isfinite(x)
+        count = xp.floor(xp.where(possible, x, 0))
+        return xp.where(possible, log_mass(count, means, count - means), -math.inf)
+
+    def log_density(self, x: Any) -> Any:
+        return nowhere(x, self.means)
+
+    def kl_to_mean(self, mean: Any) -> Any:
+        _, means, mean = floats(self.means, mean)
+        return kl.poisson(means, mean)

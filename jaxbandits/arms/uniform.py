@@ -1,0 +1,73 @@
+"""Arms whose rewards are spread evenly over an interval."""
+
+import math
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandits.arms.formulas import (
+    floats,
+    nowhere,
+    standardised,
+)
+from jaxbandits.arms.precision import require_width
+from jaxbandits.arms.ranges import between
+from jaxbandits.checks import REAL
+from jaxbandits.numerics.axes import pick
+from jaxbandits.numerics.quadrature import tanh_sinh
+from jaxbandits.numerics.stream import Stream
+from jaxbandits.numerics.wide import Wide
+from jaxbandits.protocols import Arms, Rewards, per_arm
+from jaxbandits.protocols.parameters import check_ends, check_per_arm
+from jaxbandits.registry import ARMS
+
+NODES, WEIGHTS = tanh_sinh(65)
+
+
+@ARMS.register
+class Uniform(Arms):
+    """Arm k pays a uniform number between `low[k]` and `high[k]`.
+
+    Args:
+        low, high: `[K]`, `[runs, K]` or random parameters; one of them may be a single number.
+    """
+
+    run_axis = True
+    low: Any = per_arm(wide=True)
+    high: Any = per_arm(wide=True)
+
+    def __init__(self, low: Any, high: Any) -> None:
+        self.low, self.high = check_ends(*check_per_arm(low=(low, REAL), high=(high, REAL)))
+
+    def mean(self) -> Any:
+        _, low, high = floats(self.low, self.high)
+        return (low + high) / 2
+
+    def rewards(self) -> Rewards:
+        return between(self.low, self.high)
+
+    def check(self) -> None:
+        require_width(self.low, self.high)
+
+    def sample(self, arm: Array, rng: Stream) -> Array:
+        low, high = pick((Wide.of(self.low), Wide.of(self.high)), arm)
+        reward = low.high + (low.low + (high - low).value * rng.uniform())
+        return jnp.clip(reward, low.high, high.high)
+
+    def cdf(self, x: Any) -> Any:
+        xp, x, low, high = floats(x, self.low, self.high)
+        return xp.clip(standardised(x, low, high - low), 0, 1)
+
+    def log_mass(self, x: Any) -> Any:
+        return nowhere(x, self.low, self.high)
+
+    def log_density(self, x: Any) -> Any:
+        xp, x, low, high = floats(x, self.low, self.high)
+        return xp.where((x < low) | (x > high), -math.inf, -xp.log(high - low))
+
+    def atoms(self) -> tuple[Any, Any]:
+        xp, low, high = floats(self.low, self.high)
+        values = low[..., None] + (high - low)[..., None] * NODES
+        values = xp.where(values > high[..., None], high[..., None], values)
+        return values, xp.broadcast_to(WEIGHTS, values.shape)

@@ -1,0 +1,72 @@
+"""The Poisson law, with its digits kept for tiny and for huge means."""
+
+import math
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxbandits.numerics.fusion import materialize
+from jaxbandits.numerics.kl import deviance
+from jaxbandits.numerics.namespace import numpy_for
+from jaxbandits.numerics.stream import Stream, open_unit
+from jaxbandits.numerics.variates import UNDRAWN, stirling_error, until_accepted
+from jaxbandits.numerics.wide import Wide
+
+LEAST_MEAN_FOR_REJECTION = 10
+LARGEST_INVERTED_COUNT = 44  # Below a mean of 10, larger counts have a chance under 1e-15.
+
+# -log P(X = n) at mean n, for the counts at which Stirling's series is too coarse.
+_SURPRISE_AT_MEAN = np.array([math.lgamma(n + 1) + n - n * math.log(max(n, 1)) for n in range(16)])
+
+
+def log_mass(count: Any, mean: Any, difference: Any) -> Any:
+    """log P(X = count) for a whole `count` ≥ 0, given `difference` = count - mean (Loader 2000)."""
+    xp = numpy_for(count, mean, difference)
+    listed = len(_SURPRISE_AT_MEAN)
+    small, large = xp.where(count < listed, count, 0), xp.maximum(count, listed)
+    surprise = xp.where(
+        count < listed,
+        xp.asarray(_SURPRISE_AT_MEAN)[small.astype(np.int32)],
+        stirling_error(large) + xp.log(2 * math.pi * large) / 2,
+    )
+    return -surprise - deviance(count, mean, difference)
+
+
+def poisson(mean: Wide, rng: Stream) -> Array:
+    """Poisson draws, as floats: by inversion for a small mean, and otherwise by rejection."""
+    inversion_rng, rejection_rng = rng.split()
+    mean = materialize(mean)
+    inverted = _invert(mean.high, inversion_rng.uniform(mean.high.shape))
+    draws = jnp.where(mean.high < LEAST_MEAN_FOR_REJECTION, inverted, UNDRAWN)
+    return until_accepted(lambda rng: _propose(mean, rng), draws, rejection_rng)
+
+
+def _invert(mean: Array, u: Array) -> Array:
+    """The number of n ≥ 1 with u < P(X ≥ n). Tails are summed from afar, so small ones are right."""
+    log_mean = materialize(jnp.log(mean))
+    tail = count = jnp.zeros_like(mean)
+    for n in range(LARGEST_INVERTED_COUNT, 0, -1):
+        tail = tail + jnp.exp(n * log_mean - (mean + math.lgamma(n + 1)))
+        count = count + (u < tail)
+    return count
+
+
+def _propose(mean: Wide, rng: Stream) -> Array:
+    """One attempt of PTRS (Hörmann 1993), measured from the mean's whole part."""
+    whole = jnp.floor(mean.high)
+    fraction = (mean.high - whole) + mean.low
+    b = 0.931 + 2.53 * jnp.sqrt(mean.high)
+    a = -0.059 + 0.02483 * b
+    place, height = rng.words(whole.shape)
+    u, v = materialize(
+        ((place.astype(jnp.int32).astype(float) + 0.5) * 2.0**-32, open_unit(height))
+    )
+    edge = 0.5 - jnp.abs(u)
+    offset = jnp.floor((2 * a / edge + b) * u + fraction + 0.43)
+    count = whole + offset
+    log_height = jnp.log(v * (1.1239 + 1.1328 / (b - 3.4)) / (a / (edge * edge) + b))
+    too_high = log_height > log_mass(jnp.maximum(count, 0), mean.high, offset - fraction)
+    rejected = (count < 0) | ((edge < 0.013) & (v > edge)) | too_high
+    return jnp.where(rejected & ~jnp.isnan(whole), UNDRAWN, count)

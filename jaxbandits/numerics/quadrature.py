@@ -1,0 +1,23 @@
+"""Fixed rules for integrals over [0, 1]. Each gives nodes, and weights that sum to 1."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, roots_legendre
+
+
+def tanh_sinh(count: int) -> tuple[Any, Any]:
+    """The rule for integrands that are singular at or near an end (Takahasi and Mori 1974).
+
+    Its outermost nodes lie 2e-14 from the ends.
+    """
+    t = np.linspace(-3, 3, count)
+    logit = np.pi * np.sinh(t)
+    weights = np.cosh(t) * expit(logit) * expit(-logit)
+    return expit(logit), weights / weights.sum()
+
+
+def gauss_legendre(count: int) -> tuple[Any, Any]:
+    """The rule for smooth integrands."""
+    nodes, weights = roots_legendre(count)
+    return (nodes + 1) / 2, weights / 2
