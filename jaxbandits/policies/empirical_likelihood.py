@@ -1,0 +1,210 @@
+"""Index policies that know only an upper bound B on the rewards.
+
+They work on shortfalls B - x, so that a mean at the bound is exactly 0 in any precision.
+"""
+
+from typing import Any, ClassVar, Self
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandits.checks import Interval, number
+from jaxbandits.module import Module
+from jaxbandits.numerics.axes import one_hot
+from jaxbandits.numerics.fusion import materialize
+from jaxbandits.numerics.history import Block, History
+from jaxbandits.numerics.kinf import Parabola, log_terms, maximise
+from jaxbandits.numerics.stream import Stream
+from jaxbandits.policies.index import IndexPolicy
+from jaxbandits.protocols import Policy, Setting
+from jaxbandits.registry import POLICIES
+
+MAX_COUNTED_SUPPORT = 64
+COLD_START = 0.5
+
+
+class ListedShortfalls(Module):
+    """Every shortfall of each arm."""
+
+    warm_starts: ClassVar[bool] = True
+    history: History
+
+    @property
+    def counts(self) -> Array:
+        return self.history.counts
+
+    @property
+    def means(self) -> Array:
+        return self.history.means
+
+    def add(self, arm: Array, shortfall: Array) -> Self:
+        return self.replace(history=self.history.add(arm, shortfall))
+
+    def log_sums(self, centre: Array, point: Array) -> Parabola:
+        """For each arm, the sum of `log_terms` with Z = shortfall / centre."""
+
+        def terms(block: Block) -> Parabola:
+            own_centre, own_point = block.of_arm((centre, point))
+            return log_terms((block.reward - own_centre) / own_centre, own_point)
+
+        return self.history.sum(terms)
+
+
+class CountedShortfalls(Module):
+    """How often each arm has had each shortfall of a finite support."""
+
+    # Arms often have equal counts here. Equal starts round alike, and keep their indices tied.
+    warm_starts: ClassVar[bool] = False
+    support: Array  # [M, 1, ...]
+    table: Array  # [M, K, ...]
+
+    @classmethod
+    def empty(cls, support: Array, shape: tuple[int, ...]) -> Self:
+        column = support.reshape((-1,) + (1,) * len(shape))
+        table = jnp.zeros((len(support), *shape), jnp.int32)
+        return cls(jnp.broadcast_to(column, (len(support), 1, *shape[1:])), table)
+
+    @property
+    def counts(self) -> Array:
+        return self.table.sum(axis=0, dtype=jnp.int32)
+
+    @property
+    def means(self) -> Array:
+        return self._sum(self.support) / jnp.maximum(self.counts, 1)
+
+    def add(self, arm: Array, shortfall: Array) -> Self:
+        atom = jnp.abs(self.support[:, 0] - shortfall).argmin(axis=0)
+        seen = one_hot(atom, len(self.table))[:, None] & one_hot(arm, self.table.shape[1])
+        return self.replace(table=self.table + seen)
+
+    def log_sums(self, centre: Array, point: Array) -> Parabola:
+        """For each arm, the sum of `log_terms` with Z = shortfall / centre."""
+        return Parabola(*map(self._sum, log_terms((self.support - centre) / centre, point)))
+
+    def _sum(self, terms: Array) -> Array:
+        return materialize(self.table * terms).sum(axis=0)
+
+
+Shortfalls = ListedShortfalls | CountedShortfalls
+
+
+class Solved(Module):
+    """The shortfalls, each arm's index, and the λ that gave it."""
+
+    shortfalls: Shortfalls
+    indices: Array
+    points: Array
+
+    @property
+    def counts(self) -> Array:
+        return self.shortfalls.counts
+
+
+class EmpiricalLikelihood(IndexPolicy):
+    """Solves for its indices in `update`, where each λ can be kept to start the next search."""
+
+    run_axis = True
+    name: ClassVar[str]
+    bound: Any
+
+    def solve(self, shortfalls: Shortfalls, start: Array) -> tuple[Array, Array]:
+        """Each arm's index, and its λ."""
+        raise NotImplementedError
+
+    def check(self, setting: Setting) -> None:
+        bound = float(self.bound)
+        setting.rewards.require_within(Interval(high=bound), f"{self.name} with bound {bound:.12g}")
+
+    def init(self, setting: Setting) -> Solved:
+        support = setting.rewards.support
+        shortfalls: Shortfalls
+        if support is not None and len(support) <= MAX_COUNTED_SUPPORT:
+            shortfalls = CountedShortfalls.empty(self._shortfall(support), setting.shape)
+        else:
+            shortfalls = ListedShortfalls(History.empty(setting.shape, setting.horizon))
+        zeros = jnp.zeros(setting.shape, float)
+        return Solved(shortfalls, zeros, zeros + COLD_START)
+
+    def index(self, state: Solved, t: Array, rng: Stream) -> Array:
+        return state.indices
+
+    def update(self, state: Solved, arm: Array, reward: Array, rng: Stream) -> Solved:
+        shortfalls = state.shortfalls.add(arm, self._shortfall(reward))
+        start = state.points if shortfalls.warm_starts else jnp.full_like(state.points, COLD_START)
+        return Solved(shortfalls, *self.solve(shortfalls, start))
+
+    def _shortfall(self, reward: Array) -> Array:
+        return jnp.maximum(jnp.asarray(self.bound, float) - jnp.asarray(reward, float), 0)
+
+
+def _expectation(shortfalls: Shortfalls, centre: Array, point: Array) -> Parabola:
+    sizes = jnp.maximum(shortfalls.counts, 1)
+    sums = shortfalls.log_sums(jnp.where(centre > 0, centre, 1), point)
+    return materialize(Parabola(*(total / sizes for total in sums)))
+
+
+class BoundedIMED(EmpiricalLikelihood):
+    """See `bounded_imed`."""
+
+    name = "bounded-imed"
+
+    def solve(self, shortfalls: Shortfalls, start: Array) -> tuple[Array, Array]:
+        counts, means = materialize((shortfalls.counts, shortfalls.means))
+        best = jnp.broadcast_to(jnp.where(counts > 0, means, jnp.inf).min(axis=0), means.shape)
+        behind = means > best
+        kinf, points = maximise(
+            lambda point: _expectation(shortfalls, best, point), start, behind & (best > 0)
+        )
+        kinf = jnp.where(behind & (best == 0), jnp.inf, jnp.maximum(kinf, 0))
+        sizes = jnp.maximum(counts, 1).astype(float)
+        return -(sizes * kinf + jnp.log(sizes)), points
+
+
+class EmpiricalKLUCB(EmpiricalLikelihood):
+    """See `empirical_kl_ucb`. Its indices are measured from the bound.
+
+    With λ = (B - m)/(z - m) and L(λ) = mean of log(1 + λ(m - x)/(B - m)), the quantity to minimise
+    is m - (B - m) expm1(L(λ) - log t / N)/λ, in which nothing cancels when z is large.
+    """
+
+    name = "empirical-kl-ucb"
+
+    def solve(self, shortfalls: Shortfalls, start: Array) -> tuple[Array, Array]:
+        counts, means = materialize((shortfalls.counts, shortfalls.means))
+        level = jnp.log(counts.sum(axis=0).astype(float)) / jnp.maximum(counts, 1)
+
+        def minus_bonus(point: Array) -> Parabola:
+            value, slope, curvature = _expectation(shortfalls, means, point)
+            exponent = value - level
+            return Parabola(
+                jnp.expm1(exponent) / point,
+                -jnp.expm1(exponent + jnp.log1p(-point * slope)) / point**2,
+                # Less a term that vanishes with the slope, and without which it is never negative.
+                jnp.exp(exponent) * jnp.maximum(curvature - slope**2, 0) / point,
+            )
+
+        value, points = maximise(minus_bonus, start, (means > 0) & (level > 0))
+        return -means * jnp.maximum(1 + value, 0), points
+
+
+@POLICIES.register
+def bounded_imed(bound: float = 1.0) -> Policy:
+    """Bounded IMED: pull the arm with the least N_k Kinf(F_k, max m) + log N_k.
+
+    F_k is the arm's empirical law. Honda and Takemura (2015). A pull takes a few passes over all
+    t rewards so far, or only over their counts if the arms share at most 64 values.
+
+    Args:
+        bound: a number that no reward exceeds. Rewards need no lower bound.
+    """
+    return BoundedIMED(number("bound", bound))
+
+
+@POLICIES.register
+def empirical_kl_ucb(bound: float = 1.0) -> Policy:
+    """Empirical KL-UCB: pull the arm with the largest u such that N_k Kinf(F_k, u) ≤ log t.
+
+    That is the least, over z ≥ bound, of z - exp(mean of log(z - x) - log t / N_k). Cappé,
+    Garivier, Maillard, Munos and Stoltz (2013). The argument and cost are those of `bounded_imed`.
+    """
+    return EmpiricalKLUCB(number("bound", bound))
