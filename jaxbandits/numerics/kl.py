@@ -1,35 +1,58 @@
 """Kullback-Leibler divergences between two laws of one family, given by their means.
 
 They stay accurate for close means, where the textbook formulas cancel: a policy multiplies them
-by counts in the millions.
+by counts in the millions. Concrete inputs give NumPy float64; traced ones can be differentiated.
 """
 
-import jax.numpy as jnp
-from jax import Array
-from jax.typing import ArrayLike
+from typing import Any
+
+from jaxbandits.numerics.namespace import numpy_for
 
 
-def bernoulli(p: ArrayLike, q: ArrayLike) -> Array:
+def bernoulli(p: Any, q: Any) -> Any:
     """p log(p/q) + (1-p) log((1-p)/(1-q)), with 0 log 0 = 0."""
-    p, q = jnp.asarray(p, float), jnp.asarray(q, float)
+    p, q = _floats(p, q)
     return deviance(p, q, p - q) + deviance(1 - p, 1 - q, q - p)
 
 
-def gaussian(p: ArrayLike, q: ArrayLike, sd: ArrayLike = 1.0) -> Array:
+def gaussian(p: Any, q: Any, sd: Any = 1.0) -> Any:
     """(p - q)² / (2 sd²)."""
-    return jnp.square((jnp.asarray(p, float) - q) / sd) / 2
+    p, q, sd = _floats(p, q, sd)
+    return ((p - q) / sd) ** 2 / 2
 
 
-def deviance(p: Array, q: Array, difference: Array) -> Array:
+def poisson(p: Any, q: Any) -> Any:
+    """q - p + p log(p/q), with 0 log 0 = 0."""
+    p, q = _floats(p, q)
+    return deviance(p, q, p - q)
+
+
+def exponential(p: Any, q: Any) -> Any:
+    """p/q - 1 - log(p/q). A mean of 0 is a point mass, infinitely far from every other law."""
+    xp = numpy_for(p, q)
+    p, q = _floats(p, q)
+    safe_q = xp.where(q == 0, 1, q)
+    return xp.where((q == 0) & (p > 0), xp.inf, deviance(q, p, q - p) / safe_q)[()]
+
+
+def deviance(p: Any, q: Any, difference: Any) -> Any:
     """p log(p/q) - p + q, given `difference` = p - q; by a series near p = q (Loader 2000)."""
+    xp = numpy_for(p, q, difference)
     empty, impossible = p == 0, q == 0
     # Stand-ins keep the gradients of the unused branches finite.
-    safe_p, safe_q = jnp.where(empty, 1, p), jnp.where(impossible, 1, q)
+    safe_p, safe_q = xp.where(empty, 1, p), xp.where(impossible, 1, q)
     ratio = difference / (safe_p + safe_q)
-    series = jnp.zeros_like(ratio)
-    for n in range(6 if ratio.dtype == jnp.float32 else 13, 0, -1):
+    series = xp.zeros_like(ratio)
+    for n in range(6 if ratio.dtype == xp.float32 else 13, 0, -1):
         series = (series + 1 / (2 * n + 1)) * (ratio * ratio)
     near = ratio * (difference + 2 * p * series)
-    far = p * jnp.log(safe_p / safe_q) - difference
-    inside = jnp.where(jnp.abs(ratio) < 0.25, near, far)
-    return jnp.where(empty, q, jnp.where(impossible, jnp.inf, inside))
+    far = p * xp.log(safe_p / safe_q) - difference
+    inside = xp.where(xp.abs(ratio) < 0.25, near, far)
+    # -√p stands for p log p at 0: it has the same value there, and the same slope of -∞.
+    at_zero = q - xp.sqrt(xp.where(empty & (q > 0), p, 0))
+    return xp.where(empty, at_zero, xp.where(impossible, xp.inf, inside))[()]
+
+
+def _floats(*values: Any) -> list[Any]:
+    xp = numpy_for(*values)
+    return [xp.asarray(value, float) for value in values]

@@ -6,10 +6,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandits.checks import REAL, SCALE, UNIT, Interval, numbers
+from jaxbandits.checks import NON_NEGATIVE, REAL, SCALE, UNIT, Interval, numbers
 from jaxbandits.errors import InputError, suggestion
 from jaxbandits.module import Module, static
-from jaxbandits.numerics import kl
+from jaxbandits.numerics import kl, kl_bounds
 from jaxbandits.numerics.axes import along_arms
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.numerics.tally import Tally
@@ -32,6 +32,10 @@ class Family(Module):
         """The divergence from the law with mean `p` to the one with mean `q`."""
         raise NotImplementedError
 
+    def upper_bound(self, p: Array, level: Array) -> Array:
+        """The largest mean q with kl(p, q) ≤ `level`."""
+        raise NotImplementedError
+
     def posterior_draw(self, tally: Tally, rng: Stream) -> Array:
         """One draw of each arm's mean from its posterior."""
         raise NotImplementedError
@@ -48,7 +52,11 @@ class BernoulliFamily(Family):
     rewards = UNIT
 
     def kl(self, p: Array, q: Array) -> Array:
-        return kl.bernoulli(p, q)
+        # A mean that was counted in units can exceed 1 by a rounding error.
+        return kl.bernoulli(jnp.minimum(p, 1), jnp.minimum(q, 1))
+
+    def upper_bound(self, p: Array, level: Array) -> Array:
+        return kl_bounds.bernoulli(p, level)
 
     def posterior_draw(self, tally: Tally, rng: Stream) -> Array:
         successes, failures = gamma(1 + jnp.stack([tally.sums, tally.counts - tally.sums]), rng)
@@ -81,12 +89,54 @@ class GaussianFamily(Family):
     def kl(self, p: Array, q: Array) -> Array:
         return kl.gaussian(p, q, along_arms(self.sd, p))
 
+    def upper_bound(self, p: Array, level: Array) -> Array:
+        return p + along_arms(self.sd, p) * jnp.sqrt(2 * level)
+
     def posterior_draw(self, tally: Tally, rng: Stream) -> Array:
         spread = along_arms(self.sd, tally.counts) / jnp.sqrt(tally.sizes)
         return tally.means + spread * rng.normal(tally.counts.shape)
 
 
-FAMILIES: dict[str, type[Family]] = {"bernoulli": BernoulliFamily, "gaussian": GaussianFamily}
+class PoissonFamily(Family):
+    """Counts, under Jeffreys' prior."""
+
+    name = "poisson"
+    rewards = NON_NEGATIVE
+
+    def kl(self, p: Array, q: Array) -> Array:
+        return kl.poisson(p, q)
+
+    def upper_bound(self, p: Array, level: Array) -> Array:
+        return kl_bounds.poisson(p, level)
+
+    def posterior_draw(self, tally: Tally, rng: Stream) -> Array:
+        gamma_rng, shrink_rng = rng.split()
+        shape = tally.sums + 0.5
+        # Gamma(a) is Gamma(a + 1) U^(1/a), which reaches the shapes below 1.
+        shrink = jnp.exp(jnp.log(shrink_rng.uniform(shape.shape)) / shape)
+        return gamma(shape + 1, gamma_rng) * shrink / tally.sizes
+
+
+class ExponentialFamily(Family):
+    """Waiting times, under Jeffreys' prior."""
+
+    name = "exponential"
+    rewards = NON_NEGATIVE
+
+    def kl(self, p: Array, q: Array) -> Array:
+        return kl.exponential(p, q)
+
+    def upper_bound(self, p: Array, level: Array) -> Array:
+        return kl_bounds.exponential(p, level)
+
+    def posterior_draw(self, tally: Tally, rng: Stream) -> Array:
+        return tally.sums / gamma(tally.sizes, rng)
+
+
+FAMILIES: dict[str, type[Family]] = {
+    family.name: family
+    for family in (BernoulliFamily, GaussianFamily, PoissonFamily, ExponentialFamily)
+}
 
 
 def family_named(name: str, sd: Any) -> Family:

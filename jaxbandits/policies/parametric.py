@@ -25,13 +25,17 @@ class Parametric(IndexPolicy):
         self.family.check(setting, self.name)
 
     def init(self, setting: Setting) -> Tally:
-        return Tally.empty(setting.shape, centred=self.family.shift_invariant)
+        return Tally.empty(setting.shape, self.family.shift_invariant, setting.rewards.unit)
 
 
 class Thompson(Parametric):
     """See `thompson`."""
 
     name = "thompson"
+
+    def init(self, setting: Setting) -> Tally:
+        # No unit: draws do not tie, and a rounded observation may be off the rewards' lattice.
+        return Tally.empty(setting.shape, self.family.shift_invariant)
 
     def index(self, state: Tally, t: Array, rng: Stream) -> Array:
         return self.family.posterior_draw(state, rng)
@@ -50,16 +54,28 @@ class IMED(Parametric):
         return -(state.sizes * self.family.kl(means, means.max(axis=0)) + jnp.log(state.sizes))
 
 
+class KLUCB(Parametric):
+    """See `kl_ucb`."""
+
+    name = "kl-ucb"
+
+    def index(self, state: Tally, t: Array, rng: Stream) -> Array:
+        level = jnp.log(jnp.maximum(t, 1.0)) / state.sizes
+        return self.family.upper_bound(*materialize((state.means, level)))
+
+
 @POLICIES.register
 def thompson(family: str, sd: Any = None) -> Policy:
     """Thompson sampling: pull the arm with the largest posterior draw of its mean.
 
     After N rewards with sum S and mean m, the draw is Beta(1 + S, 1 + N - S) for "bernoulli",
-    where a reward inside (0, 1) is first rounded at random, and N(m, sd²/N) for "gaussian".
+    where a reward inside (0, 1) is first rounded at random; N(m, sd²/N) for "gaussian";
+    Gamma(S + ½) / N for "poisson"; and S / Gamma(N) for "exponential".
     Thompson (1933); Agrawal and Goyal (2012).
 
     Args:
-        family: "bernoulli" or "gaussian".
+        family: "bernoulli" (rewards in [0, 1]), "gaussian", "poisson" or "exponential" (both for
+            rewards of at least 0).
         sd: for "gaussian", one number or `[K]`. Optional only on Gaussian arms with sd 1.
     """
     return Thompson(family_named(family, sd))
@@ -72,3 +88,12 @@ def imed(family: str, sd: Any = None) -> Policy:
     Honda and Takemura (2015). The arguments are those of `thompson`.
     """
     return IMED(family_named(family, sd))
+
+
+@POLICIES.register
+def kl_ucb(family: str, sd: Any = None) -> Policy:
+    """kl-UCB: pull the arm with the largest mean q such that N_k kl(m_k, q) ≤ log t.
+
+    Garivier and Cappé (2011). The arguments are those of `thompson`.
+    """
+    return KLUCB(family_named(family, sd))

@@ -31,6 +31,9 @@ class PHE(IndexPolicy):
                 f"horizon is {setting.horizon:,}."
             )
 
+    def init(self, setting: Setting) -> Tally:
+        return Tally.empty(setting.shape, unit=setting.rewards.unit)
+
     def index(self, state: Tally, t: Array, rng: Stream) -> Array:
         wanted = self.a * state.sizes
         # In floats 1.1 × 50 can exceed 55, so shave off the rounding error before rounding up.

@@ -39,7 +39,9 @@ def test_a_single_arm(name):
     [
         ("thompson", policies.thompson("bernoulli")),
         ("imed", policies.imed("bernoulli")),
+        ("kl-ucb", policies.kl_ucb("bernoulli")),
         ("phe", policies.phe()),
+        ("giro", policies.giro()),
     ],
 )
 def test_rewards_outside_the_unit_interval_are_refused(name, policy):
@@ -47,10 +49,16 @@ def test_rewards_outside_the_unit_interval_are_refused(name, policy):
         jb.simulate(policy, jb.arms.Gaussian([3000, 3100], sd=1000), horizon=10, runs=1)
 
 
-@pytest.mark.parametrize("make", [policies.thompson, policies.imed])
+@pytest.mark.parametrize("family", ["poisson", "exponential"])
+def test_negative_rewards_are_refused(family):
+    with pytest.raises(jb.InputError, match=rf"imed.*{family}.* needs rewards in \[0, inf\)"):
+        jb.simulate(policies.imed(family), jb.arms.Gaussian([3, 4]), horizon=10, runs=1)
+
+
+@pytest.mark.parametrize("make", [policies.thompson, policies.imed, policies.kl_ucb])
 @pytest.mark.parametrize("arms", [jb.arms.Gaussian([0, 1], sd=2), jb.arms.Bernoulli([0.2, 0.4])])
 def test_a_gaussian_policy_needs_sd_unless_the_arms_have_sd_1(make, arms):
-    with pytest.raises(jb.InputError, match=f"{make.__name__}.* needs sd"):
+    with pytest.raises(jb.InputError, match=f"{make.__name__.replace('_', '-')}.* needs sd"):
         jb.simulate(make("gaussian"), arms, horizon=10, runs=1)
     jb.Simulation(make("gaussian"), jb.arms.Gaussian([0, 1]), horizon=10, runs=1)
 
@@ -63,6 +71,13 @@ def test_a_gaussian_policy_needs_sd_unless_the_arms_have_sd_1(make, arms):
         (lambda: policies.imed("gaussian", sd=np.nan), "sd"),
         (lambda: policies.imed("gaussian", sd=[1, 1, 1]), "3 values of sd"),
         (lambda: policies.imed("bernoulli", sd=1), "sd"),
+        (lambda: policies.kl_ucb("poisson", sd=1), "sd"),
+        (lambda: policies.ucb(c=-1), "c must"),
+        (lambda: policies.explore_then_commit(0), "pulls must"),
+        (lambda: policies.explore_then_commit(2.5), "pulls must"),
+        (lambda: policies.reboot(sigma=-1), "sigma must"),
+        (lambda: policies.giro(a=0), "a must"),
+        (lambda: policies.giro(a=1e9), "horizon"),
         (lambda: policies.phe(a=0), "a must"),
         (lambda: policies.phe(a=1e9), "horizon"),
         (lambda: policies.rb_sda(forced_exploration="no"), "forced_exploration"),

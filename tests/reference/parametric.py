@@ -1,14 +1,16 @@
-"""Thompson sampling and IMED."""
+"""Thompson sampling, IMED and kl-UCB."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betainc, ndtr, rel_entr
+from scipy.optimize import brentq
+from scipy.special import betainc, gammainc, gammaincc, ndtr, rel_entr
 
 from tests.reference.index import ContinuousIndex, DeterministicIndex, counts_and_sums
 
 GRID_POINTS = 400
+POSITIVE_GRID = np.geomspace(1e-12, 1e8, 10_000)
 
 
 @dataclass
@@ -34,6 +36,32 @@ class GaussianThompson(ContinuousIndex):
         return ndtr((grid - means) / sds)
 
 
+@dataclass
+class PoissonThompson(ContinuousIndex):
+    prior: float = 0.5
+
+    def cdfs(self, histories):
+        counts, sums = (column[:, None] for column in counts_and_sums(histories))
+        return gammainc(self.prior + sums, counts * POSITIVE_GRID)
+
+
+@dataclass
+class ExponentialThompson(ContinuousIndex):
+    prior: float = 0.0
+
+    def cdfs(self, histories):
+        counts, sums = (column[:, None] for column in counts_and_sums(histories))
+        return gammaincc(self.prior + counts, sums / POSITIVE_GRID)
+
+
+def poisson_kl(p, q):
+    return q - p + rel_entr(p, q)
+
+
+def exponential_kl(p, q):
+    return p / q - 1 - np.log(p / q)
+
+
 def bernoulli_kl(p, q):
     return rel_entr(p, q) + rel_entr(1 - p, 1 - q)
 
@@ -50,3 +78,19 @@ class IMED(DeterministicIndex):
         counts, sums = counts_and_sums(histories)
         means = sums / counts
         return -(counts * self.kl(means, means.max()) + np.log(counts))
+
+
+@dataclass
+class KLUCB(DeterministicIndex):
+    kl: Callable
+    highest: float = 1e9
+
+    def indices(self, histories):
+        counts, sums = counts_and_sums(histories)
+        levels = np.log(counts.sum()) / counts
+        return np.array([self.bound(*pair) for pair in zip(sums / counts, levels, strict=True)])
+
+    def bound(self, mean, level):
+        if self.kl(mean, self.highest) <= level:
+            return self.highest
+        return brentq(lambda q: self.kl(mean, q) - level, mean, self.highest)
