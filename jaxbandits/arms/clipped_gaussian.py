@@ -17,7 +17,7 @@ from jaxbandits.arms.ranges import between
 from jaxbandits.checks import REAL, SCALE
 from jaxbandits.numerics.axes import pick
 from jaxbandits.numerics.namespace import numpy_for, special_for
-from jaxbandits.numerics.quadrature import tanh_sinh
+from jaxbandits.numerics.quadrature import gauss_legendre, tanh_sinh
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.numerics.wide import Wide
 from jaxbandits.protocols import Arms, Rewards, per_arm
@@ -25,6 +25,7 @@ from jaxbandits.protocols.parameters import check_ends, check_per_arm
 from jaxbandits.registry import ARMS
 
 NODES, WEIGHTS = tanh_sinh(129)
+MEAN_NODES, MEAN_WEIGHTS = gauss_legendre(8)
 REACH = 9  # Standard deviations, beyond which lies a chance of 1e-19.
 
 
@@ -56,7 +57,11 @@ class ClippedGaussian(Arms):
         nearest = xp.where(loc < low, low, xp.where(loc > high, high, loc))
         past_low = _excess(xp.where(loc < low, low - loc, loc - low) / scale)
         past_high = _excess(xp.where(loc > high, loc - high, high - loc) / scale)
-        return nearest + scale * (past_low - past_high)
+        # In a narrow interval those two cancel, but P(Y > x) is smooth and easy to integrate.
+        width = high - low
+        z = ((loc - low)[..., None] - width[..., None] * MEAN_NODES) / scale[..., None]
+        narrow = low + width * (special_for(z).ndtr(z) * MEAN_WEIGHTS).sum(axis=-1)
+        return xp.where(width < scale, narrow, nearest + scale * (past_low - past_high))
 
     def rewards(self) -> Rewards:
         return between(self.low, self.high)

@@ -25,13 +25,13 @@ from jaxbandits.registry import ARMS
 
 @ARMS.register
 class Mixture(Nested):
-    """Arm k pays a reward of arm k of component c, with probability proportional to `weights[k, c]`.
+    """Arm k pays as arm k of component c does, with a chance proportional to `weights[k, c]`.
 
     A pull costs one draw from every component.
 
     Args:
         components: C `Arms` of any families, with K arms each.
-        weights: `[K, C]` or `[C]`, at least 0, the same in all runs. Each row is divided by its sum.
+        weights: `[K, C]` or `[C]`, at least 0 and shared by all runs. Rows are scaled to sum 1.
     """
 
     weights: Any

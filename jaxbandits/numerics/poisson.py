@@ -44,7 +44,7 @@ def poisson(mean: Wide, rng: Stream) -> Array:
 
 
 def _invert(mean: Array, u: Array) -> Array:
-    """The number of n ≥ 1 with u < P(X ≥ n). Tails are summed from afar, so small ones are right."""
+    """The number of n ≥ 1 with u < P(X ≥ n). Summing from afar keeps small tails right."""
     log_mean = materialize(jnp.log(mean))
     tail = count = jnp.zeros_like(mean)
     for n in range(LARGEST_INVERTED_COUNT, 0, -1):
