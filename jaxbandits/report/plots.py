@@ -12,6 +12,8 @@ from matplotlib.patches import Patch
 from scipy.special import stdtrit
 
 from jaxbandits import Result
+from jaxbandits.checks import NON_NEGATIVE, number
+from jaxbandits.theory import LowerBound
 
 CONFIDENCE = 0.95
 
@@ -22,14 +24,21 @@ _LINE_STYLES = ("solid", "dashed", "dashdot", "dotted", (0, (6, 1.5, 1, 1.5, 1, 
 _BAND_OPACITY = 0.2
 _MAX_MARKED_CHECKPOINTS = 12
 _LEGEND_ROWS = 20
+_ROOM_FOR_BOUND = 1.5
 
 
 def plot_regret(
-    results: Mapping[str, Result], ax: Axes | None = None, *, log_time: bool = True
+    results: Mapping[str, Result],
+    ax: Axes | None = None,
+    *,
+    log_time: bool = True,
+    bound: LowerBound | None = None,
 ) -> Axes:
     """Draw each policy's mean regret with a pointwise 95% confidence band, and return the axes.
 
-    Without `ax`, the axes belong to a new figure, which is `ax.figure`.
+    Without `ax`, the axes belong to a new figure, which is `ax.figure`. A `bound` from
+    `theory.lower_bound` is drawn as constant × log t. It is cut off at 1.5 times the height that
+    the curves need.
     """
     if ax is None:
         ax = Figure(figsize=(8, 4.5), layout="constrained").add_subplot()
@@ -51,16 +60,20 @@ def plot_regret(
 
     ax.set(xlabel="Pulls", ylabel="Mean regret", xscale="log" if log_time else "linear")
     ax.set_ylim(bottom=0)
+    if bound is not None:
+        entries.append(_draw_bound(ax, bound, results))
     ax.grid(alpha=0.25)
     ax.spines[["top", "right"]].set_visible(False)
     _draw_legend(ax, entries)
     return ax
 
 
-def save_regret_plot(results: Mapping[str, Result], file: BinaryIO) -> None:
+def save_regret_plot(
+    results: Mapping[str, Result], file: BinaryIO, *, bound: LowerBound | None = None
+) -> None:
     """Write the regret curves as a PNG that grows to hold its legend."""
     figure = Figure(figsize=(7, 4.5))
-    plot_regret(results, figure.add_subplot())
+    plot_regret(results, figure.add_subplot(), bound=bound)
     figure.savefig(file, format="png", dpi=150, bbox_inches="tight")
 
 
@@ -71,6 +84,19 @@ def _draw_band(ax: Axes, result: Result, colour: str) -> None:
         ax.vlines(result.t, low, high, color=colour, alpha=_BAND_OPACITY, linewidth=10)
     else:
         ax.fill_between(result.t, low, high, color=colour, alpha=_BAND_OPACITY, linewidth=0)
+
+
+def _draw_bound(ax: Axes, bound: LowerBound, results: Mapping[str, Result]) -> tuple[Artist, str]:
+    constant = number("bound.constant", bound.constant, NON_NEGATIVE)
+    times = np.concatenate([result.t for result in results.values()])
+    t = np.unique(np.geomspace(times.min(), times.max(), 200))
+    heights, top = constant * np.log(t), ax.get_ylim()[1]
+    (line,) = ax.plot(t, heights, color="0.45", linewidth=1, marker="_" if len(t) == 1 else "")
+    label = f"{bound.name} lower bound\n(asymptotic): {constant:.4g} log t"
+    if heights[0] >= _ROOM_FOR_BOUND * top:
+        return line, f"{label},\nabove the plotted range"
+    ax.set_ylim(top=np.clip(1.05 * heights[-1], top, _ROOM_FOR_BOUND * top))
+    return line, label
 
 
 def _draw_legend(ax: Axes, entries: list[tuple[Artist, str]]) -> None:

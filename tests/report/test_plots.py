@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import imread
 
 from jaxbandits.report import plot_regret, save_regret_plot
+from jaxbandits.theory import LowerBound
 
 
 def legend_texts(ax):
@@ -60,3 +61,17 @@ def test_imports_stay_light_and_leave_the_backend_alone():
         assert "matplotlib.pyplot" not in sys.modules
     """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_the_bound_is_labelled_and_does_not_squash_the_curves(result):
+    results = {"A": result([[10, 20]])}
+    top = plot_regret(results).get_ylim()[1]
+    for constant, seen in [(0, True), (3, True), (1000, False)]:
+        ax = plot_regret(results, bound=LowerBound(constant, "Lai-Robbins"))
+        t, height = ax.lines[-1].get_data()
+        np.testing.assert_allclose(height, constant * np.log(t))
+        assert top <= ax.get_ylim()[1] <= 1.5 * top
+        assert (height[-1] < ax.get_ylim()[1]) == seen
+        assert "asymptotic" in legend_texts(ax)[-1]
+        assert ("above the plotted range" in legend_texts(ax)[-1]) != seen
+    save_regret_plot({"A": result([[10]])}, io.BytesIO(), bound=LowerBound(1, r"$\oops$"))

@@ -1,0 +1,21 @@
+"""Lower bounds on regret, and the tools of the analysis of sub-sampling duelling algorithms."""
+
+from jaxbandits.theory.balance import Balance, balance
+from jaxbandits.theory.bounds import LowerBound, burnetas_katehakis, kinf, lai_robbins, lower_bound
+from jaxbandits.theory.diversity import Diversity, diversity
+from jaxbandits.theory.left_tail import LeftTail, TailComparison, lighter_left_tail
+
+__all__ = [
+    "Balance",
+    "Diversity",
+    "LeftTail",
+    "LowerBound",
+    "TailComparison",
+    "balance",
+    "burnetas_katehakis",
+    "diversity",
+    "kinf",
+    "lai_robbins",
+    "lighter_left_tail",
+    "lower_bound",
+]

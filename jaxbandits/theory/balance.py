@@ -1,0 +1,133 @@
+"""The balance function: the chance that the best arm loses M duels in a row."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxbandits.checks import whole_number
+from jaxbandits.errors import InputError, UndefinedError
+from jaxbandits.numerics.stream import Stream, run_keys
+from jaxbandits.protocols import Arms
+from jaxbandits.theory.problems import mean_gaps, require_single
+
+BATCHES = 32
+MAX_SIZE = 10_000
+MAX_DRAWS = 10**9
+MAX_EXACT_TERMS = 2 * 10**7
+_SAME_SUM = 1e-12
+
+
+class Balance(NamedTuple):
+    """`[K]` values and their standard errors, which are 0 if the values are `exact`."""
+
+    value: np.ndarray
+    stderr: np.ndarray
+    exact: bool
+
+
+def balance(arms: Arms, duels: int, size: int, *, samples: int = 4096, seed: int = 0) -> Balance:
+    """α_k(M, j) = E[(1 - G_k(X))^M] for each arm k (Baudry, Kaufmann and Maillard 2020).
+
+    X is a mean of j rewards of the (first) best arm, and G_k the cdf of a mean of j rewards of arm
+    k. A finite support is convolved exactly, if that takes at most 2 × 10⁷ terms an arm. Otherwise
+    the value is an unbiased Monte Carlo estimate, which cannot resolve α below about
+    1/(32 × samples): there both it and its standard error may be 0.
+
+    Args:
+        arms: one problem.
+        duels: M.
+        size: j, at most 10,000.
+        samples: the means drawn for each arm in each of 32 batches; raised to 4M if that is more.
+    """
+    require_single(arms, "balance")
+    duels = whole_number("duels", duels, 1, 10**15)
+    size = whole_number("size", size, 1, MAX_SIZE)
+    samples = max(whole_number("samples", samples, 1, MAX_DRAWS), 4 * duels)
+    seed = whole_number("seed", seed, 0, 2**64 - 1)
+    _, gaps = mean_gaps(arms)
+    best = int(gaps.argmin())
+    if (value := _exact(arms, best, duels, size)) is not None:
+        return Balance(value, np.zeros_like(value), exact=True)
+
+    if (draws := BATCHES * samples * size * (len(gaps) + 1)) > MAX_DRAWS:
+        raise InputError(
+            f"balance draws at most {MAX_DRAWS:,} rewards, but duels={duels:,}, size={size:,} and "
+            f"samples={samples:,} need {draws:,}."
+        )
+    arms.check()
+    estimates = _estimates(arms, [best, *range(len(gaps))], duels, size, samples, seed)
+    return Balance(estimates.mean(axis=0), estimates.std(axis=0, ddof=1) / BATCHES**0.5, False)
+
+
+def _exact(arms: Arms, best: int, duels: int, size: int) -> Any:
+    try:
+        values, weights = np.broadcast_arrays(*arms.atoms())
+        if arms.rewards().support is None and _has_density(arms, values, weights):
+            return None
+    except UndefinedError:
+        return None
+    # Sums that are equal in decimals, such as 0.1 + 0.2 and 0.3, must tie.
+    slack = _SAME_SUM * size * np.abs(values).max()
+    laws = []
+    for own_values, own_weights in zip(values, weights, strict=True):
+        law = _law_of_sum(own_values[own_weights > 0], own_weights[own_weights > 0], size, slack)
+        if law is None:
+            return None
+        laws.append(law)
+    best_sums, best_masses = laws[best]
+
+    def against(sums: Any, masses: Any) -> Any:
+        tails = np.append(np.cumsum(masses[::-1])[::-1], 0)
+        return (
+            best_masses
+            @ (tails / tails[0])[np.searchsorted(sums, best_sums + slack, "right")] ** duels
+        )
+
+    return np.array([against(*law) for law in laws])
+
+
+def _has_density(arms: Arms, values: Any, weights: Any) -> bool:
+    """Whether some atoms are only the nodes of a quadrature rule."""
+    return bool(((arms.log_density(values.T) > -np.inf) & (weights.T > 0)).any())
+
+
+def _law_of_sum(values: Any, weights: Any, size: int, slack: float) -> tuple[Any, Any] | None:
+    """The rising values and the masses of a sum of `size` draws; None if they are too many."""
+    sums, masses, terms = np.zeros(1), np.ones(1), 0
+    for remaining in range(size, 0, -1):
+        if terms + remaining * len(sums) * len(values) > MAX_EXACT_TERMS:
+            return None
+        terms += len(sums) * len(values)
+        sums, masses = np.add.outer(values, sums).ravel(), np.outer(weights, masses).ravel()
+        order = sums.argsort(kind="stable")
+        firsts = np.flatnonzero(np.diff(sums[order], prepend=-np.inf) > slack)
+        sums, masses = sums[order][firsts], np.add.reduceat(masses[order], firsts)
+    return sums, masses
+
+
+def _estimates(arms: Arms, drawn: list[int], duels: int, size: int, samples: int, seed: int) -> Any:
+    """`[BATCHES, K]`: the share of all M-subsets of an arm's means that beat a mean of the best."""
+    # all_lose[c] = C(c, M) / C(samples, M). Plugging in the empirical cdf would be biased.
+    larger = np.arange(samples, 0, -1)
+    all_lose = np.append(1, np.cumprod(np.maximum(larger - duels, 0) / larger))[::-1]
+    unit, keys = arms.rewards().unit, run_keys(seed, np.arange(samples))
+
+    @jax.jit
+    def draw(keys: tuple[Any, Any], step: Any) -> Any:
+        def one_reward(keys: tuple[Any, Any], arm: Any, label: Any) -> Any:
+            return arms.sample(arm, Stream.of_runs(keys).at_step(step).fork(label))
+
+        each_arm = jax.vmap(jax.vmap(one_reward, (0, None, None)), (None, 0, 0))
+        return each_arm(keys, jnp.array(drawn, jnp.int32), jnp.arange(len(drawn)))
+
+    def estimate(batch: int) -> list[float]:
+        sums = np.zeros((len(drawn), samples))
+        for step in range(batch * size, (batch + 1) * size):
+            rewards = np.asarray(draw(keys, np.int32(step)), np.float64)
+            sums += rewards if unit is None else np.rint(rewards / unit)
+        best, *rivals = np.sort(sums)
+        return [all_lose[samples - np.searchsorted(own, best, "right")].mean() for own in rivals]
+
+    return np.array([estimate(batch) for batch in range(BATCHES)])

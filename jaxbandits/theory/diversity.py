@@ -1,0 +1,95 @@
+"""How many of a sampler's sub-samples share no reward."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxbandits.checks import whole_number
+from jaxbandits.errors import InputError, suggestion
+
+MAX_HISTORY = 10**9
+MAX_INDICES = 10**8
+_BITS = 32
+
+
+class Diversity(NamedTuple):
+    """The number of disjoint sub-samples in each repeat. Unless `exact`, each is a lower bound."""
+
+    counts: np.ndarray
+    exact: bool
+
+
+def _random_starts(count: int, slack: int, rng: np.random.Generator) -> Any:
+    return rng.integers(slack, size=count)
+
+
+def _last_starts(count: int, slack: int, rng: np.random.Generator) -> Any:
+    return np.full(count, slack)
+
+
+def _low_discrepancy_starts(count: int, slack: int, rng: np.random.Generator) -> Any:
+    rounds = np.arange(1, count + 1)
+    mirrored = sum((rounds >> bit & 1) << (_BITS - 1 - bit) for bit in range(count.bit_length()))
+    return mirrored * slack >> _BITS
+
+
+_BLOCK_STARTS: dict[str, Callable[[int, int, np.random.Generator], Any]] = {
+    "random-block": _random_starts,
+    "last-block": _last_starts,
+    "low-discrepancy": _low_discrepancy_starts,
+}
+SAMPLERS = (*_BLOCK_STARTS, "without-replacement")
+
+
+def diversity(
+    sampler: str, count: int, size: int, history: int, *, repeats: int = 100, seed: int = 0
+) -> Diversity:
+    """The most mutually disjoint sets among `count` sub-samples of `size` out of `history`.
+
+    These are m, j and H of Baudry, Kaufmann and Maillard (2020). The count is exact for blocks.
+    For "without-replacement" the problem is set packing, which is NP-hard: the count is a greedy
+    lower bound, unless `size` is 1, no two sets can be disjoint, or there are at most two.
+
+    Args:
+        sampler: "random-block", "last-block", "low-discrepancy" (in rounds 1 to `count`) or
+            "without-replacement". The history is frozen, so the last block always gives 1.
+        repeats: the number of independent draws of all the sub-samples.
+    """
+    if not isinstance(sampler, str) or sampler not in SAMPLERS:
+        raise InputError(f"Unknown sampler {sampler!r}.{suggestion(sampler, SAMPLERS)}")
+    history = whole_number("history", history, 2, MAX_HISTORY)
+    size = whole_number("size", size, 1, history - 1)
+    count = whole_number("count", count, 1, MAX_INDICES)
+    repeats = whole_number("repeats", repeats, 1, MAX_INDICES)
+    rng = np.random.default_rng(whole_number("seed", seed, 0, 2**64 - 1))
+    starts = _BLOCK_STARTS.get(sampler)
+    if (indices := repeats * count * (1 if starts else size)) > MAX_INDICES:
+        raise InputError(
+            f"diversity draws at most {MAX_INDICES:,} indices, but repeats={repeats:,}, "
+            f"count={count:,} and size={size:,} need {indices:,}."
+        )
+    if starts:
+        found = [_disjoint_blocks(starts(count, history - size, rng), size) for _ in range(repeats)]
+        return Diversity(np.array(found), exact=True)
+    found = [_disjoint_subsets(count, size, history, rng) for _ in range(repeats)]
+    return Diversity(np.array(found), exact=size == 1 or 2 * size > history or count <= 2)
+
+
+def _disjoint_blocks(starts: Any, size: int) -> int:
+    """Always taking the block that ends first is optimal."""
+    found = free_from = 0
+    for start in np.unique(starts).tolist():
+        if start >= free_from:
+            found, free_from = found + 1, start + size
+    return found
+
+
+def _disjoint_subsets(count: int, size: int, history: int, rng: np.random.Generator) -> int:
+    """Keep each subset that meets none of those kept before it."""
+    used: set[int] = set()
+    for _ in range(count):
+        subset = rng.choice(history, size, replace=False).tolist()
+        if used.isdisjoint(subset):
+            used.update(subset)
+    return len(used) // size

@@ -1,0 +1,120 @@
+"""A numeric check that the best arm has a lighter left tail than each other arm."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from jaxbandits.protocols import Arms
+from jaxbandits.theory.problems import mean_gaps, require_single
+
+_LEVELS = 10.0 ** -np.array([0, 1, 2, 4, 8, 16, 32, 64, 128, 256])
+_STRIDES = 2.0 ** np.arange(15)
+_FARTHEST = 1e18
+_LOG_MARGIN = 1e-9
+_LEVELLED_OFF = 1e-3
+
+
+@dataclass(frozen=True)
+class TailComparison:
+    """The best arm against `arm` at `x`, the lowest point probed at which either can pay.
+
+    Attributes:
+        ratio: f_best(x) / f_arm(x), of masses if either law has an `atom` at x, else of densities.
+        levels_off: whether a ratio of densities seems to have a limit other than 0 or ∞.
+    """
+
+    arm: int
+    holds: bool
+    x: float
+    ratio: float
+    atom: bool
+    levels_off: bool
+
+    def __str__(self) -> str:
+        text = (
+            f"Against arm {self.arm} the condition {'holds' if self.holds else 'fails'}: at "
+            f"x = {self.x:.4g}, the lowest point probed, the best arm's "
+            f"{'mass' if self.atom else 'density'} is {self.ratio:.4g} times this arm's."
+        )
+        if self.holds and self.levels_off:
+            text += (
+                " The ratio does not seem to tend to 0, so the balance function falls only like "
+                "1/M: use forced exploration."
+            )
+        return text
+
+
+@dataclass(frozen=True)
+class LeftTail:
+    """One comparison for each arm with a lower mean than `best`. `print` it for the findings."""
+
+    best: int
+    comparisons: tuple[TailComparison, ...]
+
+    @property
+    def holds(self) -> bool:
+        """Whether the condition holds against every such arm."""
+        return all(comparison.holds for comparison in self.comparisons)
+
+    def __str__(self) -> str:
+        if not self.comparisons:
+            return "No arm is worse than the best, so there is nothing to check."
+        caveat = "This is a numeric check at finitely many points, not a proof."
+        return "\n".join([f"Arm {self.best} is the best.", *map(str, self.comparisons), caveat])
+
+
+def lighter_left_tail(arms: Arms) -> LeftTail:
+    """Check that f_best(x) < C f_k(x) for all x ≤ x₀, for some x₀ in the support and C < 1.
+
+    The verdict is the ratio at the lowest point probed: the 10⁻²⁵⁶ quantile of the two laws or, if
+    they go on, 2¹⁴ times as far from their median. Densities that cross farther out are missed.
+    The condition is sufficient, so a failure does not prove that an SDA fails.
+
+    Args:
+        arms: one problem, with `cdf`, `log_mass` and `log_density`. Of tied best arms, the first
+            is checked.
+    """
+    require_single(arms, "lighter_left_tail")
+    _, gaps = mean_gaps(arms)
+    best = int(gaps.argmin())
+    with np.errstate(all="ignore"):
+        worse = np.flatnonzero(gaps).tolist()
+        return LeftTail(best, tuple(_compare(arms, best, arm) for arm in worse))
+
+
+def _compare(arms: Arms, best: int, arm: int) -> TailComparison:
+    pair = [best, arm]
+    quantiles = _pair_quantiles(arms, pair)
+    beyond = quantiles[-1] - (quantiles[0] - quantiles[-1]) * _STRIDES
+    points = np.unique(np.concatenate([quantiles, beyond]))
+    masses, densities = (law(points[:, None])[:, pair] for law in (arms.log_mass, arms.log_density))
+    atoms = (masses > -np.inf).any(axis=1)
+    logs = np.where(atoms[:, None], masses, densities)
+    log_ratios = logs[:, 0] - logs[:, 1]
+    # NaN marks points where neither arm pays, or where both densities are infinite.
+    lowest, *higher = np.flatnonzero(~np.isnan(log_ratios))
+    steady = bool(higher) and abs(log_ratios[lowest] - log_ratios[higher[0]]) < _LEVELLED_OFF
+    return TailComparison(
+        arm=arm,
+        holds=bool(log_ratios[lowest] < -_LOG_MARGIN),
+        x=float(points[lowest]),
+        ratio=float(np.exp(log_ratios[lowest])),
+        atom=bool(atoms[lowest]),
+        levels_off=bool(steady and not atoms[lowest]),
+    )
+
+
+def _pair_quantiles(arms: Arms, pair: list[int]) -> Any:
+    """Where the sum of two cdfs reaches each level. Bisecting bit patterns lands on atoms."""
+
+    def as_float(rank: Any) -> Any:
+        return np.copysign(np.abs(rank).view(np.float64), rank)
+
+    high = np.full(len(_LEVELS), _FARTHEST).view(np.int64)
+    low = -high
+    for _ in range(64):
+        middle = (low >> 1) + (high >> 1) + (low & high & 1)
+        reached = arms.cdf(as_float(middle)[:, None])[:, pair].sum(axis=1) >= _LEVELS
+        low, high = np.where(reached, low, middle), np.where(reached, middle, high)
+    return as_float(high)
