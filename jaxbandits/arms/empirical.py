@@ -91,7 +91,7 @@ class Empirical(Arms):
         require_distinct("samples", self.declared)
 
     def sample(self, arm: Array, rng: Stream) -> Array:
-        sizes = np.array(self.sizes, np.int32)
+        sizes: Any = np.array(self.sizes, np.int32)
         start, size = pick((sizes.cumsum(dtype=np.int32) - sizes, sizes), arm)
         return take(jnp.asarray(self.values), start + rng.below(size))
 

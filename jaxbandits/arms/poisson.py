@@ -14,8 +14,7 @@ from jaxbandits.checks import NON_NEGATIVE
 from jaxbandits.errors import InputError
 from jaxbandits.numerics import kl
 from jaxbandits.numerics.axes import pick
-from jaxbandits.numerics.namespace import special_for
-from jaxbandits.numerics.poisson import log_mass, poisson
+from jaxbandits.numerics.poisson import cdf, log_mass, poisson
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.numerics.wide import Wide
 from jaxbandits.protocols import Arms, Rewards, per_arm
@@ -58,7 +57,7 @@ class Poisson(Arms):
     def cdf(self, x: Any) -> Any:
         xp, x, means = floats(x, self.means)
         count = xp.floor(xp.where(xp.isinf(x) | (x < 0), 0, x))
-        inside = special_for(x).gammaincc(count + 1, xp.where(means == 0, 1, means))
+        inside = cdf(count, xp.where(means == 0, 1, means))
         inside = xp.where(means == 0, 1 - means * (count == 0), inside)
         return xp.where(x < 0, 0, xp.where(xp.isinf(x), 1, inside))
 

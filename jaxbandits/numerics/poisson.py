@@ -9,7 +9,7 @@ from jax import Array
 
 from jaxbandits.numerics.fusion import materialize
 from jaxbandits.numerics.kl import deviance
-from jaxbandits.numerics.namespace import numpy_for
+from jaxbandits.numerics.namespace import numpy_for, special_for
 from jaxbandits.numerics.stream import Stream, open_unit
 from jaxbandits.numerics.variates import UNDRAWN, stirling_error, until_accepted
 from jaxbandits.numerics.wide import Wide
@@ -32,6 +32,19 @@ def log_mass(count: Any, mean: Any, difference: Any) -> Any:
         stirling_error(large) + xp.log(2 * math.pi * large) / 2,
     )
     return -surprise - deviance(count, mean, difference)
+
+
+def cdf(count: Any, mean: Any) -> Any:
+    """P(X ≤ count) for a whole `count` ≥ 0 and a positive `mean`."""
+    special, shape = special_for(count, mean), count + 1
+    if numpy_for(count, mean) is np:
+        return special.gammaincc(shape, mean)
+    # JAX's gammaincc loses digits as the shape grows, while the error of Wilson and Hilferty's
+    # cube root falls as 1 / shape.
+    large = shape > (200 if shape.dtype == jnp.float32 else 1e6)
+    root = jnp.expm1(jnp.log1p(jnp.maximum((mean - shape) / shape, -0.999)) / 3)
+    normal = special.ndtr(-3 * jnp.sqrt(shape) * (root + 1 / (9 * shape)))
+    return jnp.where(large, normal, special.gammaincc(jnp.where(large, 1, shape), mean))
 
 
 def poisson(mean: Wide, rng: Stream) -> Array:

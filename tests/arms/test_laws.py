@@ -174,3 +174,10 @@ def test_a_mixture_weight_of_zero_has_its_gradient():
         return Mixture([Bernoulli([0.2]), Bernoulli([0.8])], [1 - weight, weight]).log_mass(1)[0]
 
     assert jax.jit(jax.grad(log_mass))(0.0) == pytest.approx(3)
+
+
+def test_the_traced_poisson_cdf_keeps_its_digits_at_large_means():
+    means = np.array([3, 150, 200, 1e3, 1e6])
+    x = np.floor(means + np.linspace(-4, 4, 33)[:, None] * np.sqrt(means))
+    traced = jax.jit(lambda means: Poisson(means).cdf(x))(means)
+    assert_allclose(traced, stats.poisson.cdf(x, means), atol=1e-4)
