@@ -1,23 +1,30 @@
 """Bandit policies. `rb_sda` here is "rb-sda" in a study file."""
 
+from jaxbandits.policies.besa import besa
 from jaxbandits.policies.bootstrap import bootstrap, giro, reboot
 from jaxbandits.policies.classic import explore_then_commit, follow_the_leader, ucb
-from jaxbandits.policies.duelling import lb_sda, rb_sda, ssmc
+from jaxbandits.policies.duelling import lb_sda, lds_sda, rb_sda, ssmc, sw_sda
+from jaxbandits.policies.empirical_likelihood import bounded_imed, empirical_kl_ucb
 from jaxbandits.policies.parametric import imed, kl_ucb, thompson
 from jaxbandits.policies.phe import phe
 
 __all__ = [
+    "besa",
     "bootstrap",
+    "bounded_imed",
+    "empirical_kl_ucb",
     "explore_then_commit",
     "follow_the_leader",
     "giro",
     "imed",
     "kl_ucb",
     "lb_sda",
+    "lds_sda",
     "phe",
     "rb_sda",
     "reboot",
     "ssmc",
+    "sw_sda",
     "thompson",
     "ucb",
 ]

@@ -64,13 +64,20 @@ def test_adding_10000_to_every_reward_changes_no_pull(policy):
     np.testing.assert_array_equal(pulls_on(policy, REAL, tables + 10_000), pulls)
 
 
-def test_a_run_of_giro_does_not_depend_on_its_neighbours():
-    tables, rewards = np.random.default_rng(0).random((4, 3, 400)), Rewards(0.0, 1.0)
-    alone = pulls_on(policies.giro(), rewards, tables[0])
-    np.testing.assert_array_equal(pulls_on(policies.giro(), rewards, tables)[0], alone)
+def test_a_bootstrap_run_does_not_depend_on_its_neighbours():
+    tables, rewards = np.random.default_rng(0).random((8, 3, 400)), REAL
+    alone = pulls_on(policies.bootstrap(), rewards, tables[0])
+    np.testing.assert_array_equal(pulls_on(policies.bootstrap(), rewards, tables)[0], alone)
 
 
 @pytest.mark.parametrize("policy", [policies.bootstrap(), policies.giro(), policies.reboot()])
 def test_memory_on_two_values_does_not_grow_with_the_horizon(policy):
     state = jax.eval_shape(policy.init, Setting.of(BINARY, 4, 10**8))
     assert max(leaf.size for leaf in jax.tree.leaves(state)) == 4
+
+
+def test_giro_has_the_same_law_under_x64():
+    policy, reference, _, rewards, histories = CASES["giro"]
+    with jax.enable_x64(True):
+        choices = choices_after(policy, rewards, histories, runs=RUNS)
+    assert_same_law(choices, dict(enumerate(reference.choice_probabilities(histories))))
