@@ -2,9 +2,9 @@
 
 from importlib.metadata import version
 
-from jaxbandits import arms, objectives, policies, protocols
+from jaxbandits import arms, extend, objectives, policies, protocols, testing, theory
 from jaxbandits.errors import InputError
-from jaxbandits.simulation import Result, Simulation, simulate
+from jaxbandits.simulation import Result, Simulation, Trace, simulate, undersampling, watch
 
 __version__ = version("jaxbandits")
 
@@ -12,9 +12,15 @@ __all__ = [
     "InputError",
     "Result",
     "Simulation",
+    "Trace",
     "arms",
+    "extend",
     "objectives",
     "policies",
     "protocols",
     "simulate",
+    "testing",
+    "theory",
+    "undersampling",
+    "watch",
 ]

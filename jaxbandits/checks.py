@@ -85,6 +85,8 @@ def number(name: str, value: Any, domain: Interval = REAL) -> Any:
 
 
 def _concrete_numbers(name: str, value: Any, domain: Interval) -> Any:
+    if np.ma.is_masked(value):
+        raise InputError(f"{name} has masked entries. Fill them in or remove them.")
     try:
         array = np.asarray(value)
     except ValueError:
@@ -101,5 +103,5 @@ def _concrete_numbers(name: str, value: Any, domain: Interval) -> Any:
         if not valid.all():
             where = tuple(np.argwhere(~valid)[0].tolist())
             culprit = f"{name}{list(where)} " if where else ""
-            raise InputError(f"{name} must {rule}, but {culprit}is {array[where]:.12g}.")
+            raise InputError(f"{name} must {rule}, but {culprit}is {float(array[where])!r}.")
     return array

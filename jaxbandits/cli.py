@@ -19,10 +19,16 @@ from jaxbandits.study import OutputFolder, open_folder, plan_study, read_study
 from jaxbandits.study.examples import DEFAULT_EXAMPLE, example_names, example_text
 from jaxbandits.study.folder import PLOT, SUMMARY
 from jaxbandits.study.messages import blaming
+from jaxbandits.study.plugins import load_plugins
 
 BAD_INPUT = 2
 CANNOT_WRITE = 1
 INTERRUPTED = 130
+
+Plugins = Annotated[
+    list[Path] | None,
+    typer.Option("--plugin", metavar="FILE.py", help="Run this file, to register your own parts."),
+]
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -59,12 +65,14 @@ def run(
     chunk_size: Annotated[
         int | None, typer.Option(min=1, help="Runs simulated together; by default, what fits best.")
     ] = None,
+    plugins: Plugins = None,
 ) -> None:
     """Run a study, print its regret and save its results."""
     with _without_tracebacks():
+        digests = load_plugins(plugins or [])
         study = read_study(study_file).overridden(runs=runs, horizon=horizon, seed=seed)
         with blaming(study_file):
-            plan = plan_study(study, chunk_size=chunk_size)
+            plan = plan_study(study, chunk_size=chunk_size, plugins=digests)
         with open_folder(out, plan) as folder:
             _tell(
                 f"{study_file}: runs = {study.runs:,}, horizon = {study.horizon:,}, "
@@ -74,7 +82,7 @@ def run(
             with folder.writing(SUMMARY) as file:
                 file.write(summary_csv(results).encode())
             with folder.writing(PLOT) as file:
-                save_regret_plot(results, file)
+                save_regret_plot(results, file, bound=plan.lower_bound())
     _tell(f"Saved {SUMMARY}, {PLOT} and the per-run results in {out}\n")
     print_regret_table(results, Console())
 
@@ -92,8 +100,10 @@ def example(
 
 
 @app.command("list")
-def list_names() -> None:
+def list_names(plugins: Plugins = None) -> None:
     """List the policies, arms and objectives, with their parameters."""
+    with _without_tracebacks():
+        load_plugins(plugins or [])
     print_catalogue(Console())
 
 

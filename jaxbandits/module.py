@@ -8,6 +8,8 @@ from typing import Any, ClassVar, Self, dataclass_transform
 
 import jax
 
+from jaxbandits.errors import InputError
+
 
 def static(**options: Any) -> Any:
     """Declare a field as structure: hashable, and compiled anew for each value."""
@@ -27,11 +29,15 @@ class Module:
     def __init_subclass__(cls) -> None:
         own_fields = bool(inspect.get_annotations(cls))
         dataclasses.dataclass(cls, eq=False, init=own_fields and "__init__" not in cls.__dict__)
+        if hasattr(cls, "run_axis") and not cls.__module__.startswith("jaxbandits."):
+            # A parent's promise to handle many runs at once says nothing of a user's new methods.
+            cls.run_axis = vars(cls).get("run_axis", False)
         fields = dataclasses.fields(cls)
         fixed = [field.name for field in fields if field.metadata.get("static")]
         varying = [field.name for field in fields if field.name not in fixed]
 
         def flatten(module: Module) -> tuple[list[Any], tuple[Any, ...]]:
+            _require_fields(cls, vars(module))
             children = [(jax.tree_util.GetAttrKey(n), getattr(module, n)) for n in varying]
             return children, tuple(getattr(module, name) for name in fixed)
 
@@ -44,6 +50,17 @@ class Module:
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed. The constructor's checks do not run."""
+        _require_fields(type(self), changes)
         changed = copy.copy(self)
         vars(changed).update(changes)
         return changed
+
+
+def _require_fields(cls: type[Module], names: Iterable[str]) -> None:
+    """Any other attribute would be lost, silently, on the way into compiled code."""
+    for name in names:
+        if name not in cls.__dataclass_fields__:
+            raise InputError(
+                f"{cls.__name__} has no field {name!r}. Declare it in the class body, with a "
+                f"type, as in `{name}: float`."
+            )

@@ -41,3 +41,21 @@ def test_study_names_are_python_names():
 def test_the_registry_names_the_mistake(name, keywords, message):
     with pytest.raises(ValueError, match=message):
         POLICIES.build(name, **keywords)
+
+
+def test_an_undeclared_parameter_is_refused_rather_than_lost():
+    class Fixed(jb.extend.Policy):
+        def __init__(self, arm):
+            self.arm = arm
+
+    with pytest.raises(ValueError, match="Fixed has no field 'arm'"):
+        jax.tree.leaves(Fixed(1))
+    with pytest.raises(ValueError, match="no field 'A'"):
+        jb.policies.phe().replace(A=3)
+
+
+def test_a_users_subclass_is_taken_to_be_written_for_one_run():
+    class Mine(jb.arms.Gaussian):
+        pass
+
+    assert not Mine([0.0]).run_axis

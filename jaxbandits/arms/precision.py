@@ -18,6 +18,8 @@ def require_resolved(**parameters: Any) -> None:
     size, spread = np.broadcast_arrays(
         np.maximum(np.abs(least(location)), np.abs(greatest(location))), least(spread)
     )
+    # Policies compare arms on one scale, so the farthest arm limits the precision of all.
+    size = np.broadcast_to(size.max(axis=-1, keepdims=True), spread.shape)
     floats = jnp.finfo(jnp.result_type(float))
     coarse = spread < size * float(floats.eps) * STEPS_PER_SPREAD
     if coarse.any():

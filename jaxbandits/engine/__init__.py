@@ -1,6 +1,6 @@
 """The compiled part of a simulation: pure functions that run one chunk of runs."""
 
 from jaxbandits.engine.loop import Chunk, Progress
-from jaxbandits.engine.recorders import Pull, PullCounts, Recorder
+from jaxbandits.engine.recorders import LastPull, Pull, PullCounts, Recorder
 
-__all__ = ["Chunk", "Progress", "Pull", "PullCounts", "Recorder"]
+__all__ = ["Chunk", "LastPull", "Progress", "Pull", "PullCounts", "Recorder"]

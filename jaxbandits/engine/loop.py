@@ -19,6 +19,7 @@ class Progress(Module):
     """All that changes while a chunk runs."""
 
     t: Array
+    slot: Array  # the next checkpoint
     state: Any
     record: Any
     snapshots: Any  # the record at each checkpoint reached, along a new first axis
@@ -48,11 +49,13 @@ class Chunk(Module):
     def start(self, setting: Setting) -> Progress:
         """The runs before their first pull."""
         setting = setting.replace(batch=self.key_words[0].shape)
-        record = self.recorder.init(setting)
+        state = self.policy.init(setting)
+        record = self.recorder.init(setting, self.policy, state)
         snapshots = jax.tree.map(
             lambda leaf: jnp.zeros((len(self.checkpoints), *leaf.shape), leaf.dtype), record
         )
-        progress = Progress(jnp.int32(0), self.policy.init(setting), record, snapshots)
+        zero = jnp.int32(0)
+        progress = Progress(zero, zero, state, record, snapshots)
         # A weakly typed leaf would change type in the loop, and cause a second compilation.
         return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), progress)
 
@@ -65,7 +68,7 @@ class Chunk(Module):
         checkpoints = jnp.asarray(self.checkpoints)
 
         def to_next_checkpoint(progress: Progress) -> Progress:
-            slot = jnp.searchsorted(checkpoints, progress.t, "right", method="compare_all")
+            slot = progress.slot
             end = jnp.minimum(checkpoints[slot], stop)
             carry = (progress.state, progress.record)
             state, record = jax.lax.fori_loop(progress.t, end, self._pull, carry)
@@ -73,7 +76,7 @@ class Chunk(Module):
             snapshots = jax.tree.map(
                 lambda kept, leaf: kept.at[slot].set(leaf), progress.snapshots, record
             )
-            return Progress(end, state, record, snapshots)
+            return Progress(end, slot + (end == checkpoints[slot]), state, record, snapshots)
 
         return jax.lax.while_loop(lambda progress: progress.t < stop, to_next_checkpoint, progress)
 
@@ -90,5 +93,5 @@ class Chunk(Module):
         chex.assert_shape(reward, rng.batch, custom_message="sample must return one reward.")
         reward = materialize(reward.astype(float))
 
-        record = self.recorder.update(record, Pull(t, state, arm, reward))
+        record = self.recorder.update(record, Pull(t, self.policy, state, arm, reward))
         return self.policy.update(state, arm, reward, update_rng), record

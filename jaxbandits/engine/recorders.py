@@ -7,13 +7,14 @@ from jax import Array
 
 from jaxbandits.module import Module
 from jaxbandits.numerics.axes import one_hot
-from jaxbandits.protocols import Setting
+from jaxbandits.protocols import Policy, Setting
 
 
 class Pull(Module):
-    """One step of all runs: after `t` earlier pulls, a policy in `state` chose `arm`."""
+    """One step of all runs: after `t` earlier pulls, `policy` in `state` chose `arm`."""
 
     t: Array
+    policy: Policy
     state: Any
     arm: Array  # [runs]
     reward: Array  # [runs]
@@ -22,8 +23,8 @@ class Pull(Module):
 class Recorder(Module):
     """Folds the pulls into a record, of which the loop keeps a copy at each checkpoint."""
 
-    def init(self, setting: Setting) -> Any:
-        """The record of no pulls."""
+    def init(self, setting: Setting, policy: Policy, state: Any) -> Any:
+        """The record of no pulls. Its leaves have the run axis last."""
         raise NotImplementedError
 
     def update(self, record: Any, pull: Pull) -> Any:
@@ -32,10 +33,24 @@ class Recorder(Module):
 
 
 class PullCounts(Recorder):
-    """N_k, `[K, runs]`. Integers are exact, so the host can turn them into float64 regret."""
+    """N_k, `[K, runs]`. Integers are exact, so the host can turn them into float64 regret.
 
-    def init(self, setting: Setting) -> Array:
+    A pull of no arm, or one that pays NaN or infinity, is not counted, and the host misses it.
+    """
+
+    def init(self, setting: Setting, policy: Policy, state: Any) -> Array:
         return jnp.zeros(setting.shape, jnp.int32)
 
     def update(self, record: Array, pull: Pull) -> Array:
-        return record + one_hot(pull.arm, len(record))
+        return record + (one_hot(pull.arm, len(record)) & jnp.isfinite(pull.reward))
+
+
+class LastPull(Recorder):
+    """The latest arm and reward, and the policy's description of the state that it chose from."""
+
+    def init(self, setting: Setting, policy: Policy, state: Any) -> Any:
+        arm, reward = jnp.zeros(setting.batch, jnp.int32), jnp.zeros(setting.batch, float)
+        return arm, reward, policy.describe(state)
+
+    def update(self, record: Any, pull: Pull) -> Any:
+        return pull.arm, pull.reward, pull.policy.describe(pull.state)

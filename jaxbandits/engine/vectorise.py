@@ -28,6 +28,9 @@ class VmappedPolicy(Policy):
     def update(self, state: Any, arm: Array, reward: Array, rng: Stream) -> Any:
         return jax.vmap(self.policy.update, (0, 0, 0, _OVER_RUNS))(state, arm, reward, rng)
 
+    def describe(self, state: Any) -> dict[str, Array]:
+        return jax.vmap(self.policy.describe, out_axes=-1)(state)
+
 
 def with_run_axis(policy: Policy) -> Policy:
     """A policy that acts as `policy` does, on many runs at once."""
@@ -45,7 +48,6 @@ def sample_all_runs(arms: Arms, arm: Array, rng: Stream) -> Array:
         return arms.sample(arm, rng)
 
     def sample(parameters: list[Any], arm: Array, rng: Stream) -> Array:
-        own = iter(parameters)
-        return arms.map_parameters(lambda *_: next(own)).sample(arm, rng)
+        return arms.with_parameters(parameters).sample(arm, rng)
 
     return jax.vmap(sample, (1, 0, _OVER_RUNS))(arms.parameters(), arm, rng)

@@ -32,11 +32,17 @@ def along_arms(parameter: Any, like: Array) -> Array:
 
 def take(flat: Array, index: Array) -> Array:
     """`flat[index]`, without the cost of handling negative or stray indices."""
+    if jnp.ndim(index) == 0:
+        return jax.lax.dynamic_index_in_dim(flat, index, 0, False, allow_negative_indices=False)
     return flat.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 def put(flat: Array, index: Array, values: Array) -> Array:
     """`flat` with `values` at the distinct places `index`."""
+    if jnp.ndim(index) == 0:  # Unlike a scatter, this can be part of a scalar loop.
+        return jax.lax.dynamic_update_index_in_dim(
+            flat, values, index, 0, allow_negative_indices=False
+        )
     return flat.at[index].set(
         values, mode="promise_in_bounds", unique_indices=True, wrap_negative_indices=False
     )

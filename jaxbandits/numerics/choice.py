@@ -4,7 +4,7 @@ from typing import Self
 
 import jax.numpy as jnp
 from jax import Array
-from jax.lax import population_count
+from jax.lax import optimization_barrier, population_count
 
 from jaxbandits.module import Module
 from jaxbandits.numerics.axes import leading_index, one_hot
@@ -74,4 +74,6 @@ def _nth_bit(word: Array, rank: Array) -> Array:
 def random_argmax(scores: Array, rng: Stream) -> Array:
     """The arm with the largest of the `[K, ...]` scores. Ties are drawn fairly, and NaN loses."""
     scores = materialize(jnp.where(jnp.isnan(scores), -jnp.inf, scores))
+    # On any device, two copies of the scores could round differently and then match nowhere.
+    scores = optimization_barrier(scores)
     return ArmSet.of(scores == scores.max(axis=0)).random_member(rng)

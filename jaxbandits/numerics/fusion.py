@@ -1,8 +1,11 @@
 """Control over where XLA ends one kernel and starts the next."""
 
-from typing import TypeVar
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
 
 import jax
+from jax.custom_batching import sequential_vmap
 from jax.experimental.xla_metadata import set_xla_metadata
 
 Tree = TypeVar("Tree")
@@ -14,9 +17,32 @@ def materialize(values: Tree) -> Tree:
     On a CPU, XLA copies a cheap-looking producer (such as the random generator) into each of its
     consumers, and does not vectorise one that feeds a reduction. Either costs a factor of five or
     more. `lax.optimization_barrier` is dropped before fusion in jax 0.10, but a call that may not
-    be inlined is not. Accelerators gain from fusion, so there this does nothing.
+    be inlined is not. An accelerator gains from fusion, so there this does nothing.
     """
     return jax.lax.platform_dependent(values, cpu=_opaque_identity, default=_identity)
+
+
+def as_one_kernel(function: Callable[[Tree], Tree]) -> Callable[[Tree], Tree]:
+    """Have a CPU compile `function`, loops and all, as one piece of machine code.
+
+    Otherwise each operation of each iteration is dispatched apart, for some 30 ns. The function
+    must not scatter or sort.
+    """
+
+    def kernel(values: Tree) -> Tree:
+        traced = jax.make_jaxpr(function)(values)
+
+        @sequential_vmap  # A plain vmap would turn its updates into scatters.
+        def call(closed_over: list[Any], leaves: list[Any]) -> list[Any]:
+            evaluate = jax.jit(partial(jax.core.eval_jaxpr, traced.jaxpr))
+            first, *others = evaluate(closed_over, *leaves)
+            # Tagging one result tags the call, but not what is inside it.
+            return [set_xla_metadata(first, inlineable="false", xla_cpu_small_call="true"), *others]
+
+        leaves, structure = jax.tree.flatten(values)
+        return jax.tree.unflatten(structure, call(list(traced.consts), leaves))
+
+    return kernel
 
 
 def _identity(values: Tree) -> Tree:

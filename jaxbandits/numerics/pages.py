@@ -50,12 +50,12 @@ class Pages(Module):
             wrap_negative_indices=False,
         )
         grown = self.replace(table=table, next_free=self.next_free + opens_page * jnp.int32(PAGE))
-        places = grown._address(arm, index) + leading_index(self.width, arm.ndim)
+        places = grown.address(arm, index) + leading_index(self.width, arm.ndim)
         return grown.replace(pool=put(self.pool, places, jnp.stack(entry)))
 
     def read(self, arm: Array, index: Array, run: Array | None = None) -> list[Array]:
         """The entries at `index` of the sequences `arm`, of each run or of the runs `run`."""
-        address = self._address(arm, index, run)
+        address = self.address(arm, index, run)
         return [take(self.pool, address + part) for part in range(self.width)]
 
     def read_pages(self, arm: Array, first: Array, count: int, run: Array) -> list[Array]:
@@ -77,6 +77,7 @@ class Pages(Module):
         run = run_index(self.next_free.shape) if run is None else run
         return (run * self.num_arms + arm) * self._pages_per_arm + page
 
-    def _address(self, arm: Array, index: Array, run: Array | None = None) -> Array:
+    def address(self, arm: Array, index: Array, run: Array | None = None) -> Array:
+        """Where in `pool` the entries at `index` of the sequences `arm` begin."""
         page_start = take(self.table, self._slot(arm, index >> PAGE_BITS, run))
         return (page_start + (index & (PAGE - 1))) * self.width

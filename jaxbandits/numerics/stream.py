@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 
 from jaxbandits.module import Module
+from jaxbandits.numerics.axes import take
 from jaxbandits.numerics.fusion import materialize
 
 STREAM_VERSION = 1
@@ -76,6 +77,11 @@ class Stream(Module):
         """`()` for one run, else `(runs,)`."""
         return self.key_words[0].shape
 
+    def of_run(self, run: Array) -> Self:
+        """The stream of the runs at the places `run` in the batch."""
+        high, low = (take(word.reshape(-1), run) for word in self.key_words)
+        return self.replace(key_words=(high, low))
+
     def at_step(self, t: Array | int) -> Self:
         """The stream of the same purpose at step `t`."""
         return self.replace(step=jnp.asarray(t).astype(jnp.uint32))
@@ -110,10 +116,9 @@ class Stream(Module):
 
     def below(self, limit: Array | int, shape: Shape | None = None) -> Array:
         """Uniform on {0, ..., limit - 1}, as ⌊limit · U⌋ for a 64-bit U; 0 where `limit` is 0."""
-        limit = jnp.asarray(limit).astype(jnp.uint32)
-        shape = jnp.broadcast_shapes(limit.shape, self.batch) if shape is None else shape
+        shape = jnp.broadcast_shapes(jnp.shape(limit), self.batch) if shape is None else shape
         high, low = self.words(shape)
-        limit = jnp.broadcast_to(limit, shape)
+        limit = jnp.broadcast_to(jnp.asarray(limit).astype(jnp.uint32), shape)
         fraction = high * limit
         carry = fraction + jax.lax.mulhi(low, limit) < fraction
         return materialize((jax.lax.mulhi(high, limit) + carry).astype(jnp.int32))

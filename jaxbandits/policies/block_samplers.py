@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 from jax import Array
 
 from jaxbandits.numerics.stream import Stream
@@ -35,3 +37,22 @@ class LastBlock(BlockSampler):
 
     def start(self, duels: Duels, rng: Stream) -> Array:
         return duels.leader_size - duels.sizes
+
+
+class LowDiscrepancyBlock(BlockSampler):
+    """The block after the offset ⌊u_r (N - n)⌋, where u is the van der Corput sequence."""
+
+    run_axis = True
+
+    def start(self, duels: Duels, rng: Stream) -> Array:
+        spare = duels.leader_size - duels.sizes
+        fraction = jnp.broadcast_to(_reversed_bits(duels.round.astype(jnp.uint32)), spare.shape)
+        return jax.lax.mulhi(fraction, spare.astype(jnp.uint32)).astype(jnp.int32)
+
+
+def _reversed_bits(word: Array) -> Array:
+    """Swap ever smaller halves: u_r is r mirrored about the binary point."""
+    for width in (16, 8, 4, 2, 1):
+        lower_halves = jnp.uint32((2**32 - 1) // (2**width + 1))
+        word = ((word & lower_halves) << width) | ((word >> width) & lower_halves)
+    return word

@@ -22,7 +22,7 @@ class IndexPolicy(Policy):
         raise NotImplementedError(f"{type(self).__name__} must define index(state, t, rng).")
 
     def init(self, setting: Setting) -> Any:
-        return Tally.empty(setting.shape)
+        return Tally.empty(setting.shape, unit=setting.rewards.unit)
 
     def select(self, state: Any, t: Array, rng: Stream) -> Array:
         index_rng, tie_rng = rng.split()

@@ -118,6 +118,10 @@ class SDA(Policy):
         pending = where(round_over, planned, pending)
         return Round(history, leader, pending, state.number + round_over, memory)
 
+    def describe(self, state: Round) -> dict[str, Array]:
+        pending = state.pending.mask(len(state.history.counts))
+        return {"round": state.number, "leader": state.leader, "pending": pending}
+
 
 def _leader(history: RunningSums, leader: Array, pulled: Array) -> tuple[Array, Array]:
     """The leader and its count, given that only the arm just pulled can have overtaken it.

@@ -88,6 +88,11 @@ class Arms(Module):
         self.map_parameters(lambda value, _: found.append(value))
         return found
 
+    def with_parameters(self, values: list[Any]) -> Self:
+        """A copy with other `parameters()`."""
+        remaining = iter(values)
+        return self.map_parameters(lambda *_: next(remaining))
+
     def map_parameters(self, change: Callable[[Any, bool], Any]) -> Self:
         """A copy with `change(value, is_wide)` in each `per_arm()` field, of nested arms too."""
 

@@ -35,3 +35,7 @@ class Policy(Module):
         raise NotImplementedError(
             f"{type(self).__name__} must define update(state, arm, reward, rng)."
         )
+
+    def describe(self, state: Any) -> dict[str, Array]:
+        """Small arrays that explain the next choice, which `jb.watch` keeps; by default, none."""
+        return {}

@@ -2,5 +2,7 @@
 
 from jaxbandits.simulation.result import Result
 from jaxbandits.simulation.simulation import Simulation, simulate
+from jaxbandits.simulation.undersampling import undersampling
+from jaxbandits.simulation.watch import Trace, watch
 
-__all__ = ["Result", "Simulation", "simulate"]
+__all__ = ["Result", "Simulation", "Trace", "simulate", "undersampling", "watch"]

@@ -29,6 +29,6 @@ def require_memory(needed: int, what: str, available: int | None = None) -> None
     if needed > available:
         raise InputError(
             f"{what[:1].upper()}{what[1:]} would need {needed / 1e9:,.1f} GB of memory, but "
-            f"{available / 1e9:,.1f} GB are available. Lower the runs, the checkpoints, the horizon "
-            "or the chunk size."
+            f"{available / 1e9:,.1f} GB are available. Lower the runs, the checkpoints, the "
+            "horizon or the chunk size."
         )

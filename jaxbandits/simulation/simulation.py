@@ -1,6 +1,7 @@
 """Many runs of one policy."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from reprlib import repr as brief
 from typing import Any
 
@@ -9,20 +10,17 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxbandits.checks import is_traced, whole_number
-from jaxbandits.engine import Chunk, PullCounts
+from jaxbandits.engine import Chunk, PullCounts, Recorder
 from jaxbandits.errors import InputError
 from jaxbandits.numerics.stream import run_keys
 from jaxbandits.objectives import Mean
 from jaxbandits.protocols import Arms, Objective, Policy, Setting
-from jaxbandits.simulation.checkpoints import padded, resolve_checkpoints
+from jaxbandits.simulation.checkpoints import padded
 from jaxbandits.simulation.driver import blocks, side_by_side
 from jaxbandits.simulation.layout import plan_layout
 from jaxbandits.simulation.memory import require_memory
 from jaxbandits.simulation.result import Result
-
-MAX_HORIZON = 10**9
-MAX_RUNS = 2**32
-MAX_CHUNK_SIZE = 2**20
+from jaxbandits.simulation.sizes import MAX_RUNS, check_sizes
 
 
 class Simulation:
@@ -49,14 +47,16 @@ class Simulation:
         if is_traced((policy, arms, objective, seed)):
             raise InputError("simulate runs on the host: it cannot be under jit, vmap or grad.")
         self.policy, self.arms, self.objective = policy, arms, objective
-        self.horizon = whole_number("horizon", horizon, 1, MAX_HORIZON)
-        self.runs = _count_runs(runs, arms)
+        listed = arms.listed_runs
+        sizes = check_sizes(
+            horizon, listed if runs is None else runs, seed, checkpoints, chunk_size
+        )
+        self.horizon, self.runs, self.seed = sizes.horizon, sizes.runs, sizes.seed
+        self.t = sizes.checkpoints
         self.first_run = whole_number("first_run", first_run, 0, MAX_RUNS - self.runs)
-        self.seed = whole_number("seed", seed, 0, 2**64 - 1)
-        self.t = resolve_checkpoints(checkpoints, self.horizon)
+        if listed not in (None, self.runs):
+            raise InputError(f"runs is {self.runs:,}, but the arms list {listed:,} problems.")
         whole_number("batch_size", batch_size, 1, 1)
-        if chunk_size is not None:
-            chunk_size = whole_number("chunk_size", chunk_size, 1, MAX_CHUNK_SIZE)
 
         arms.check()
         self.setting = Setting.of(arms.rewards(), arms.num_arms, self.horizon)
@@ -66,9 +66,9 @@ class Simulation:
         require_memory(
             self.result_bytes, f"the results of {self.runs:,} runs at {len(self.t):,} checkpoints"
         )
-        _, one_run = self._chunk(np.array([self.first_run]))
+        _, one_run = self._chunk(np.array([self.first_run]), PullCounts())
         shapes = jax.eval_shape(Chunk.start, one_run, self.setting)
-        self._layout = plan_layout(shapes, self.runs, chunk_size)
+        self._layout = plan_layout(shapes, self.runs, sizes.chunk_size)
         self.chunk_size = self._layout.width
         self.device = str(self._layout)
         self.precision = jnp.result_type(float).name
@@ -82,37 +82,63 @@ class Simulation:
             pulls=np.empty(per_arm, np.int64),
             gaps=np.empty(per_arm),
         )
+        self.record(PullCounts(), partial(self._store, result), progress)
+        return result
 
-        def fill(first: int) -> Iterator[None]:
+    def record(
+        self,
+        recorder: Recorder,
+        keep: Callable[[Any, Arms, Any], None],
+        progress: Callable[[int], object] | None = None,
+    ) -> None:
+        """Play all runs under `recorder`, calling `keep(rows, problems, records)` for each chunk.
+
+        `rows` are its runs' places among all, `problems` its arms, and the leaves of `records`
+        are `[C, ..., len(rows)]`. The calls come from several threads.
+        """
+        if jnp.result_type(float).name != self.precision:
+            raise InputError(
+                f"This simulation was checked for {self.precision}, but JAX's 64-bit mode has "
+                "changed since. Build and run it under the same setting."
+            )
+
+        # Data that all runs share, such as samples of yields, goes to the device once.
+        shared = jax.device_put(self.arms.map_parameters(lambda *_: None))
+
+        def play(first: int) -> Iterator[None]:
             rows = np.arange(first, min(first + self.chunk_size, self.runs))
             # The last chunk repeats a run, so that all have the same width.
             indices = np.pad(rows, (0, self.chunk_size - len(rows)), mode="edge")
-            problems, chunk = self._chunk(self.first_run + indices)
+            problems, chunk = self._chunk(self.first_run + indices, recorder)
+            chunk = chunk.replace(arms=shared.with_parameters(chunk.arms.parameters()))
             for steps, reached in blocks(chunk, self.setting):
-                counts = reached.snapshots
+                snapshots = reached.snapshots
                 if progress is not None:
                     progress(steps * len(rows))
                 yield
-            self._store(result, rows, problems, np.asarray(counts))
+            keep(
+                rows,
+                problems.map_parameters(lambda value, _: value[: len(rows)]),
+                jax.tree.map(lambda x: np.asarray(x)[: len(self.t), ..., : len(rows)], snapshots),
+            )
 
-        side_by_side(fill, range(0, self.runs, self.chunk_size), self._layout)
-        return result
+        side_by_side(play, range(0, self.runs, self.chunk_size), self._layout)
 
-    def _chunk(self, runs: Any) -> tuple[Arms, Chunk]:
+    def _chunk(self, runs: Any, recorder: Recorder) -> tuple[Arms, Chunk]:
         problems = self.arms.for_runs(self.seed, runs, self.first_run)
         keys = run_keys(self.seed, runs)
-        return problems, Chunk.of(self.policy, problems, PullCounts(), keys, padded(self.t))
+        return problems, Chunk.of(self.policy, problems, recorder, keys, padded(self.t))
 
     def _store(self, result: Result, rows: Any, problems: Arms, counts: Any) -> None:
-        """Turn a chunk's `[C, K, width]` pull counts into its rows of the result."""
-        counts = counts[: len(self.t), :, : len(rows)]
+        """Turn a chunk's `[C, K, runs]` pull counts into its rows of the result."""
         if (counts[-1].sum(axis=0) != self.horizon).any():
             raise InputError(
                 f"{type(self.policy).__name__}.select returned an arm outside "
-                f"0, ..., {self.setting.num_arms - 1}."
+                f"0, ..., {self.setting.num_arms - 1}, or {type(self.arms).__name__}.sample "
+                "returned a reward that is NaN or infinite."
             )
         values = np.asarray(self.objective.values(problems), np.float64)
-        values = np.broadcast_to(values, (self.chunk_size, self.setting.num_arms))[: len(rows)]
+        values = np.broadcast_to(values, (len(rows), self.setting.num_arms))
         gaps = values.max(axis=1, keepdims=True) - values
         # Arm by arm, so that the rounding is the same at every width and checkpoint.
         regret = sum(counts[:, arm] * gaps[:, arm] for arm in range(self.setting.num_arms))
@@ -169,11 +195,3 @@ def simulate(
 def _require_instance(name: str, value: Any, kind: type, example: str) -> None:
     if not isinstance(value, kind):
         raise InputError(f"{name} must be something like {example}, but is {brief(value)}.")
-
-
-def _count_runs(runs: int | None, arms: Arms) -> int:
-    listed = arms.listed_runs
-    runs = whole_number("runs", listed if runs is None else runs, 1, MAX_RUNS)
-    if listed not in (None, runs):
-        raise InputError(f"runs is {runs:,}, but the arms list {listed:,} problems.")
-    return runs

@@ -1,12 +1,12 @@
 """An output folder: it belongs to one study, and to one process at a time."""
 
 import dataclasses
+import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
-from zipfile import BadZipFile
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -39,11 +39,11 @@ class OutputFolder:
         """The policy's saved result, or None if it is unfinished, deleted or damaged."""
         if label not in self.manifest.results:
             return None
-        try:
-            with (self.path / self._result_name(label)).open("rb") as file, np.load(file) as arrays:
-                return Result(**{name: arrays[name] for name in _ARRAYS})
-        except (FileNotFoundError, BadZipFile, EOFError, KeyError, ValueError):
+        path = self.path / self._result_name(label)
+        if not path.exists() or _sha256(path) != self.manifest.results[label].sha256:
             return None
+        with np.load(path) as arrays:
+            return Result(**{name: arrays[name] for name in _ARRAYS})
 
     def save(self, label: str, result: Result, seconds: float) -> None:
         """Store a policy's result, and only then record that it is finished."""
@@ -53,7 +53,11 @@ class OutputFolder:
             np.savez(file, allow_pickle=False, **arrays)
         simulation = self.plan.simulations[label]
         self.manifest.results[label] = Finished(
-            file=name, device=simulation.device, chunk_size=simulation.chunk_size, seconds=seconds
+            file=name,
+            sha256=_sha256(self.path / name),
+            device=simulation.device,
+            chunk_size=simulation.chunk_size,
+            seconds=seconds,
         )
         self.save_manifest()
 
@@ -133,3 +137,8 @@ def _stored_manifest(path: Path) -> Manifest | None:
             f"the {MANIFEST} in this folder is not one that this version of jaxbandits wrote. "
             "Choose another --out, or move the file."
         ) from None
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

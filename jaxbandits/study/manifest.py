@@ -25,6 +25,7 @@ class Finished(BaseModel):
     """How one policy's result was made. A study can be finished on another day and machine."""
 
     file: str
+    sha256: str
     device: str
     chunk_size: int
     seconds: float
@@ -37,6 +38,7 @@ class Manifest(BaseModel):
     format_version: int
     stream_version: int
     precision: str
+    plugins: dict[str, str]  # each file's SHA-256: edited code is another study
     study: dict[str, Any]
     results: dict[str, Finished]
 
@@ -46,6 +48,7 @@ class Manifest(BaseModel):
             format_version=FORMAT_VERSION,
             stream_version=STREAM_VERSION,
             precision=plan.precision,
+            plugins=plan.plugins,
             study=plan.resolved_study(),
             results={},
         )

@@ -54,7 +54,8 @@ def _explain(fault: ErrorDetails) -> str:
 
 
 def _explain_missing(keys: Sequence[str | int], present: list[str]) -> str:
-    misspelt = difflib.get_close_matches(str(keys[-1]), [key.lower() for key in present], n=1)
+    as_typed = {key.lower(): key for key in present}
+    misspelt = difflib.get_close_matches(str(keys[-1]), as_typed, n=1)
     if len(keys) > 1 and misspelt:
-        return f"{place(keys)} is missing. Check the spelling of {misspelt[0]!r}."
+        return f"{place(keys)} is missing. Check the spelling of {as_typed[misspelt[0]]!r}."
     return f"{place(keys)} is missing. Add it; `jaxbandits example` prints a complete study."

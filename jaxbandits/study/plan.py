@@ -7,8 +7,10 @@ from pydantic_core import to_jsonable_python
 
 from jaxbandits import Simulation
 from jaxbandits.simulation.memory import require_memory
+from jaxbandits.simulation.sizes import check_sizes
 from jaxbandits.study.messages import blaming, place
 from jaxbandits.study.schema import ObjectiveTable, Study
+from jaxbandits.theory import LowerBound, lower_bound
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,7 @@ class Plan:
 
     study: Study
     simulations: dict[str, Simulation]
+    plugins: dict[str, str]
 
     @property
     def device(self) -> str:
@@ -30,6 +33,10 @@ class Plan:
     def _first(self) -> Simulation:
         return next(iter(self.simulations.values()))
 
+    def lower_bound(self) -> LowerBound | None:
+        """The asymptotic bound on regret, where one applies."""
+        return lower_bound(self._first.arms, self._first.objective)
+
     def resolved_study(self) -> dict[str, Any]:
         """The study as JSON with its defaults written out, so that equal studies compare equal."""
         study = self.study
@@ -42,8 +49,11 @@ class Plan:
         return to_jsonable_python(study.model_dump() | written_out)
 
 
-def plan_study(study: Study, *, chunk_size: int | None = None) -> Plan:
+def plan_study(
+    study: Study, *, chunk_size: int | None = None, plugins: dict[str, str] | None = None
+) -> Plan:
     """Check every policy, so that a fault in the last one does not wait for the others to run."""
+    check_sizes(study.horizon, study.runs, study.seed, study.checkpoints, chunk_size)
     with blaming("arms"):
         arms = study.arms.build()
     with blaming("objective"):
@@ -71,4 +81,4 @@ def plan_study(study: Study, *, chunk_size: int | None = None) -> Plan:
         sum(simulation.result_bytes for simulation in simulations.values()),
         f"the results of {len(simulations)} policies with runs = {study.runs}",
     )
-    return Plan(study, simulations)
+    return Plan(study, simulations, plugins or {})

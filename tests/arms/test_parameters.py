@@ -39,6 +39,11 @@ def test_noise_below_float32_resolution_is_refused():
         arms.check()
 
 
+def test_one_far_arm_limits_the_precision_of_all():
+    with pytest.raises(ValueError, match=r"too coarse for sd 0\.01"):
+        Gaussian([-1e6, 0, 0.01], sd=[10, 0.01, 0.01]).check()
+
+
 def test_later_changes_to_the_callers_array_have_no_effect():
     means = np.array([0.1, 0.2])
     arms = Bernoulli(means)

@@ -136,3 +136,19 @@ def test_bad_arguments_are_refused(options, message):
 def test_tracing_through_simulate_is_refused():
     with pytest.raises(ValueError, match="grad"):
         jax.grad(lambda means: play(jb.arms.Gaussian(means)).mean[-1])(jnp.zeros(2))
+
+
+def test_a_reward_that_is_not_finite_is_an_error():
+    class Logged(jb.arms.Gaussian):
+        def sample(self, arm, rng):
+            return jnp.log(super().sample(arm, rng))
+
+    with pytest.raises(ValueError, match=r"Logged\.sample returned a reward that is NaN"):
+        jb.simulate(Always(0), Logged([1.0, 0.0]), horizon=100, runs=5)
+
+
+def test_a_simulation_keeps_to_the_precision_that_it_was_checked_for():
+    with jax.enable_x64(True):
+        simulation = jb.Simulation(Always(0), jb.arms.Gaussian([1e9, 0]), horizon=1, runs=1)
+    with pytest.raises(ValueError, match="checked for float64"):
+        simulation.run()

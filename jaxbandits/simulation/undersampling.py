@@ -1,0 +1,72 @@
+"""The probability that a duelling policy neglects the best arm."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from numpy.typing import NDArray
+
+from jaxbandits.checks import whole_number
+from jaxbandits.engine import Pull, Recorder
+from jaxbandits.errors import InputError
+from jaxbandits.numerics.axes import one_hot
+from jaxbandits.protocols import Arms, Policy, Setting
+from jaxbandits.simulation.checkpoints import resolve_checkpoints
+from jaxbandits.simulation.simulation import Simulation
+from jaxbandits.simulation.sizes import MAX_HORIZON
+
+
+@dataclass(frozen=True, eq=False)
+class Undersampling:
+    """P(N_best(r) ≤ log² r) and its standard error, for each r in `rounds`."""
+
+    rounds: NDArray[np.int64]
+    probability: NDArray[np.float64]
+    stderr: NDArray[np.float64]
+
+
+class CountsByRound(Recorder):
+    """N_k after each of some rounds, `[len(rounds), K, runs]`."""
+
+    rounds: Any
+
+    def init(self, setting: Setting, policy: Policy, state: Any) -> Array:
+        if "round" not in policy.describe(state):
+            raise InputError("undersampling needs a policy that plays in rounds, such as rb-sda.")
+        return jnp.zeros((len(self.rounds), *setting.shape), jnp.int32)
+
+    def update(self, record: Array, pull: Pull) -> Array:
+        in_time = pull.policy.describe(pull.state)["round"] <= self.rounds[:, None, None]
+        return record + (in_time & one_hot(pull.arm, record.shape[1]))
+
+
+def undersampling(
+    policy: Policy, arms: Arms, *, rounds: Iterable[int], runs: int | None = None, seed: int = 0
+) -> Undersampling:
+    """Estimate the probability that the best arm has at most log² r pulls after r rounds.
+
+    Its sum over r is the term of an SDA's regret bound that diversity and balance control (Baudry,
+    Kaufmann and Maillard 2020). Among several best arms, the most pulled counts.
+
+    Args:
+        rounds: the values of r. The first round, which pulls every arm, is r = 1.
+    """
+    listed = [whole_number("Each of rounds", r, 1, MAX_HORIZON) for r in rounds]
+    times = resolve_checkpoints(listed, max(listed, default=1))
+    # No later round pulls more than the K - 1 challengers.
+    horizon = 1 + int(times[-1]) * max(arms.num_arms - 1, 1)
+    simulation = Simulation(policy, arms, horizon=horizon, runs=runs, seed=seed, checkpoints=[])
+    neglected = np.empty((len(times), simulation.runs), bool)
+
+    def keep(rows: Any, problems: Arms, counts: Any) -> None:
+        means = np.atleast_2d(problems.mean()).T
+        best_counts = (counts[0] * (means == means.max(axis=0))).max(axis=1)
+        neglected[:, rows] = best_counts <= np.log(times[:, None]) ** 2
+
+    simulation.record(CountsByRound(times), keep)
+    probability = neglected.mean(axis=1)
+    stderr = np.sqrt(probability * (1 - probability) / simulation.runs)
+    return Undersampling(times, probability, stderr)

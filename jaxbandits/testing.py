@@ -1,0 +1,104 @@
+"""A conformance check for policies, built in or your own."""
+
+from typing import Any
+
+import jax
+import numpy as np
+from scipy.special import chdtrc
+
+from jaxbandits.arms import Bernoulli
+from jaxbandits.engine import Chunk, LastPull
+from jaxbandits.engine.vectorise import VmappedPolicy
+from jaxbandits.numerics.stream import run_keys
+from jaxbandits.protocols import Arms, Policy, Setting
+
+RUNS = 600
+HORIZON = 40
+SIGNIFICANCE = 1e-6
+
+
+def check_policy(policy: Policy, arms: Arms | None = None, *, symmetric: bool = True) -> None:
+    """Raise `AssertionError`, naming the rule, unless `policy` follows the protocol.
+
+    It plays short runs, and checks that:
+
+    - `update` keeps the state's structure, shapes and types;
+    - `select` returns one integer from 0 to K - 1;
+    - no NaN is left in the state;
+    - the same seed repeats, and a run does not depend on the others in its chunk;
+    - with `run_axis`, the policy makes the pulls that it makes for one run at a time;
+    - if `symmetric`, no arm is favoured among identical ones.
+
+    Args:
+        arms: a problem that suits the policy; by default three Bernoulli arms. The last check uses
+            copies of its first arm, and is left out for arms with shared data, such as `Empirical`.
+        symmetric: pass False if the policy treats arms differently by design.
+    """
+    arms = Bernoulli([0.5, 0.3, 0.7]) if arms is None else arms
+    setting = Setting.of(arms.rewards(), arms.num_arms, HORIZON)
+    policy.check(setting)
+    runs = np.arange(RUNS)
+    problems = arms.for_runs(0, runs % (arms.listed_runs or RUNS))
+
+    def pulls(policy: Policy, problems: Arms, order: Any = runs) -> Any:
+        reordered = problems.map_parameters(lambda rows, _: rows[order])
+        return _pulls(policy, reordered, setting, order)
+
+    chosen = pulls(policy, problems)
+    _require(
+        ((chosen >= 0) & (chosen < arms.num_arms)).all(),
+        f"select must return an arm from 0 to K - 1, but returned {np.unique(chosen).tolist()}",
+    )
+    # Another order and other company: half of the runs are dropped, and the rest doubled.
+    order = runs[::-1] // 2
+    _require(
+        np.array_equal(pulls(policy, problems, order), chosen[:, order]),
+        "a run must depend only on its own state and random stream",
+    )
+    if policy.run_axis:
+        # Rounding may differ between the two compilations, and flip a rare decision.
+        agree = (pulls(VmappedPolicy(policy), problems) == chosen).all(axis=0)
+        _require(agree.mean() > 0.98, "with run_axis, each run must act as it does alone")
+    if symmetric and arms.num_arms > 1:
+        _check_symmetry(pulls, policy, problems)
+
+
+def _check_symmetry(pulls: Any, policy: Policy, problems: Arms) -> None:
+    if len(problems.parameters()) < len(jax.tree.leaves(problems)):
+        return
+    num_arms = problems.num_arms
+    copies = problems.map_parameters(lambda rows, _: rows[:, [0] * num_arms])
+    for t, chosen in enumerate(pulls(policy, copies)):
+        counts = np.bincount(chosen, minlength=num_arms)
+        _require(
+            chdtrc(num_arms - 1, counts.var() * num_arms / counts.mean()) > SIGNIFICANCE / HORIZON,
+            f"ties must favour no arm, but on identical arms pull {t + 1} went to them "
+            f"{counts.tolist()} times. Use random_argmax, or pass symmetric=False",
+        )
+
+
+def _pulls(policy: Policy, problems: Arms, setting: Setting, runs: Any) -> Any:
+    """The `[T, runs]` arms that these runs pull."""
+    checkpoints = np.arange(1, HORIZON + 1, dtype=np.int32)
+    chunk = Chunk.of(policy, problems, LastPull(), run_keys(0, runs), checkpoints)
+    try:
+        end = _play(chunk, setting)
+    except TypeError as error:
+        if "carry" not in str(error):
+            raise
+        raise AssertionError(
+            f"update must keep the structure, shapes and types of the state: {error}"
+        ) from None
+    nan = any(np.isnan(leaf).any() for leaf in jax.tree.leaves(end.state))
+    _require(not nan, "the state must not hold NaN")
+    return np.asarray(end.snapshots[0])
+
+
+@jax.jit
+def _play(chunk: Chunk, setting: Setting) -> Any:
+    return chunk.advance(chunk.start(setting), chunk.checkpoints[-1])
+
+
+def _require(holds: Any, rule: str) -> None:
+    if not holds:
+        raise AssertionError(f"{rule}.")

@@ -1,0 +1,15 @@
+"""Every built-in policy, with arguments that suit Bernoulli arms."""
+
+import inspect
+
+import jaxbandits as jb
+from jaxbandits.registry import POLICIES
+
+NAMES = [name.replace("_", "-") for name in jb.policies.__all__]
+ARGUMENTS = {"family": "bernoulli", "pulls": 3}
+
+
+def built(name):
+    parameters = inspect.signature(POLICIES[name]).parameters
+    required = [key for key, value in parameters.items() if value.default is value.empty]
+    return POLICIES.build(name, **{key: ARGUMENTS[key] for key in required})

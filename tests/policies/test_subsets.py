@@ -1,0 +1,69 @@
+from collections import Counter
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from scipy import stats
+
+from jaxbandits import policies
+from jaxbandits.numerics import decks
+from jaxbandits.numerics.exact_sums import Accounting
+from jaxbandits.numerics.stream import Stream
+from tests.goodness import discrete_fit
+from tests.policies.drive import BINARY, REAL, pulls_on
+from tests.reference.compare import (
+    assert_different_law,
+    assert_pull_for_pull,
+    assert_same_law,
+    pull_counts,
+)
+from tests.reference.duelling import Duelling, random_block
+from tests.reference.play import law_of_counts
+from tests.reference.subsets import BESA, LowDiscrepancyDuelling, subset_sums
+
+
+def test_sw_sda_has_the_exact_law():
+    table = np.random.default_rng(0).integers(-64, 64, (3, 14)) / 32
+    counts = pull_counts(pulls_on(policies.sw_sda(), REAL, table, runs=8192), 3)
+    assert_same_law(counts, law_of_counts(Duelling(subset_sums), table, 14))
+    assert_different_law(counts, law_of_counts(Duelling(random_block), table, 14))
+
+
+def test_besa_has_the_exact_law_with_an_odd_arm_out_and_ties():
+    table = np.random.default_rng(0).integers(0, 2, (5, 9))
+    counts = pull_counts(pulls_on(policies.besa(), BINARY, table, runs=8192), 5)
+    assert_same_law(counts, law_of_counts(BESA(), table, 9))
+
+
+def test_lds_sda_pull_for_pull():
+    table = np.round(np.random.default_rng(0).normal([[0], [0.1], [-1]], 1, (3, 1500)) * 64) / 64
+    pulls = pulls_on(policies.lds_sda(), REAL, table)
+    assert_pull_for_pull(LowDiscrepancyDuelling(), table, pulls)
+
+
+def hands(sizes, runs=2000):
+    """Draws from a deck of 200 ones and then 400 zeros, which spans three pages."""
+
+    def deal(rng):
+        empty = decks.Decks.empty((2, runs), 600, Accounting(None, True))
+        arm = jnp.ones(runs, jnp.int32)
+        full = jax.lax.fori_loop(0, 600, lambda i, d: d.add(arm, arm * (i < 200)), empty)
+        return full.subset_sums(arm, jnp.array(sizes, jnp.int32)[:, None] * arm, rng)
+
+    return jax.jit(deal)(Stream.from_seed(0, runs))
+
+
+def test_subsets_of_a_long_deck_are_hypergeometric_and_independent():
+    sizes = [0, 7, 250, 250, 555, 600]
+    sums, shuffled = hands(sizes)
+    assert (Counter(sums[0].tolist()), Counter(sums[-1].tolist())) == ({0: 2000}, {200: 2000})
+    for size, drawn in zip(sizes[1:-1], sums[1:-1], strict=True):
+        assert discrete_fit(drawn, stats.hypergeom(600, 200, size), bins=12) > 1e-4
+    assert stats.pearsonr(sums[2], sums[3]).pvalue > 1e-4
+    assert shuffled.pages.pool.sum() == 200 * 2000
+
+
+def test_an_accelerators_lockstep_deals_the_same_hands(monkeypatch):
+    expected, _ = hands([7, 555], runs=8)
+    monkeypatch.setattr(decks, "for_each_run", lambda work, c, runs: work(jnp.arange(runs), c))
+    np.testing.assert_array_equal(hands([7, 555], runs=8)[0], expected)
