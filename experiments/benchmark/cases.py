@@ -51,4 +51,6 @@ PUBLISHED_COLUMNS = [
 CASES = [
     *PUBLISHED_COLUMNS,
     Case("lb-sda", policies.lb_sda(), BERNOULLI, 512, 512),
+    Case("kl-ucb", policies.kl_ucb("bernoulli"), BERNOULLI, 256, 16),
+    Case("sw-sda", policies.sw_sda(), GAUSSIAN, 64, 128),
 ]

@@ -15,7 +15,8 @@ from jaxbandits.numerics.pages import Pages
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.numerics.worklist import for_each_run
 
-PACKET = 32  # It divides a page, so a packet is contiguous.
+PACKET_BITS = 5
+PACKET = 1 << PACKET_BITS  # It divides a page, so a packet is contiguous.
 
 
 class Decks(Module):
@@ -70,47 +71,39 @@ class Decks(Module):
 
             return jax.lax.fori_loop(jnp.int32(0), jnp.int32(len(sizes)), deal_hand, carry)
 
-        start = (self.accounting.zeros((sizes.size, PACKET)), self.pages.pool)
+        start = (self.accounting.zeros((sizes.size,)), self.pages.pool)
         sums, pool = for_each_run(deal_run, start, runs)
-        return jax.tree.map(lambda part: part.reshape(sizes.shape), _sum_rows(sums)), pool
+        return jax.tree.map(lambda part: part.reshape(sizes.shape), sums), pool
 
     def _shuffle(
         self, pool: Array, run: Array, arm: Array, count: Array, size: Array, rng: Stream
     ) -> tuple[Sum, Array]:
-        """Move `size` random cards to the top of a deck of `count`: their `[..., PACKET]` sums.
+        """Move `size` random cards to the top of a deck of `count`, and sum them.
 
-        Only the swaps are sequential. Positions and sums are vectorised, a packet at a time.
+        Only the swaps are sequential. Their positions are drawn a packet at a time, vectorised.
         """
         places = leading_index(PACKET, run.ndim)
 
         def deal_packet(packet: Array, carry: tuple[Sum, Array]) -> tuple[Sum, Array]:
-            sums, pool = carry
-            first = packet * PACKET
-            wanted = first + places < size
-            first = jnp.where(first < size, first, 0)
+            left = size - packet * PACKET
+            first = jnp.where(left > 0, packet * PACKET, 0)
             top = first + places
-            skip = rng.fork(packet).below(jnp.where(wanted, count - top, 0), top.shape)
-            base = self.pages.address(arm, first, run)
-            drawn = materialize(self.pages.address(arm, top + skip, run))
+            skip = rng.fork(packet).below(jnp.where(places < left, count - top, 0), top.shape)
+            drawn = materialize(self.pages.address(arm, top + skip, run).astype(jnp.uint32))
+            base = self.pages.address(arm, first, run).astype(jnp.uint32)
 
-            def swap(place: Array, pool: Array) -> Array:
+            def swap(place: Array, carry: tuple[Sum, Array]) -> tuple[Sum, Array]:
+                total, pool = carry
                 here, there = base + place, take(drawn, place)
                 card, displaced = materialize((take(pool, there), take(pool, here)))
-                return put(put(pool, there, displaced), here, card)
+                # Runs that share a loop wait for the one with the largest hand.
+                term = jnp.where(place.astype(jnp.int32) < left, card, 0) if run.ndim else card
+                pool = put(put(pool, there, displaced), here, card)
+                return self.accounting.accumulate(total, term), pool
 
-            swaps = jnp.minimum(size.max() - packet * PACKET, PACKET)
-            pool = jax.lax.fori_loop(jnp.int32(0), swaps, swap, pool)
-            cards = take(pool.reshape(-1, PACKET), base // PACKET)
-            return sums + self.accounting.sum_of(jnp.where(wanted.T, cards, 0)), pool
+            swaps = jnp.minimum(left.max(), PACKET).astype(jnp.uint32)
+            return jax.lax.fori_loop(jnp.uint32(0), swaps, swap, carry)
 
-        start = (self.accounting.zeros((*run.shape, PACKET)), pool)
-        return jax.lax.fori_loop(jnp.int32(0), -(-size.max() // PACKET), deal_packet, start)
-
-
-def _sum_rows(sums: Sum, width: int = PACKET) -> Sum:
-    """Add up the last axis, by halves."""
-    if width == 1:
-        return sums
-    left = jax.tree.map(lambda part: part[:, : width // 2], sums)
-    right = jax.tree.map(lambda part: part[:, width // 2 :], sums)
-    return _sum_rows(materialize(left + right), width // 2)
+        start = (self.accounting.zeros(run.shape), pool)
+        packets = (size.max() + PACKET - 1) >> PACKET_BITS
+        return jax.lax.fori_loop(jnp.int32(0), packets, deal_packet, start)

@@ -36,6 +36,10 @@ class Accounting(Module):
         """The sum of one term."""
         return term if self.fits_int32 else Wide.of(term)
 
+    def accumulate(self, total: Sum, term: Array) -> Sum:
+        """`total + sum_of(term)`, in fewer steps, for inner loops."""
+        return total + term if self.fits_int32 else total.plus_unrounded(term)
+
     def zeros(self, shape: tuple[int, ...]) -> Sum:
         """Empty sums."""
         return self.sum_of(jnp.zeros(shape, self.dtype))

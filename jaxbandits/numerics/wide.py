@@ -36,6 +36,11 @@ class Wide(Module):
         rounded = high + low
         return Wide(rounded, low - (rounded - high))
 
+    def plus_unrounded(self, term: Array) -> "Wide":
+        """The sum with a plain float. Unlike `+`, it lets `low` grow beyond a rounding error."""
+        high, error = _two_sum(self.high, term)
+        return Wide(high, self.low + error)
+
     def __sub__(self, other: "Wide") -> "Wide":
         return self + Wide(-other.high, -other.low)
 

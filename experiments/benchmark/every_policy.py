@@ -1,0 +1,50 @@
+"""Time every policy on continuous arms, and the manual's own-policy example against UCB."""
+
+import inspect
+import re
+import runpy
+import tempfile
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import timing
+from cases import BERNOULLI, Case, Problem
+
+import jaxbandits as jb
+from jaxbandits.registry import POLICIES
+
+CONTINUOUS = Problem("beta", "", jb.arms.Beta([6, 5, 4, 3], [4, 5, 6, 7]), horizon=10_000)
+ARGUMENTS = {"family": "bernoulli", "pulls": 100, "bound": 1.0}
+MANUAL = Path(__file__).parents[2] / "docs" / "extending.md"
+
+
+def built(name: str) -> jb.protocols.Policy:
+    parameters = inspect.signature(POLICIES[name]).parameters
+    return POLICIES.build(name, **{key: ARGUMENTS[key] for key in parameters if key in ARGUMENTS})
+
+
+def manuals_policy() -> jb.protocols.Policy:
+    with tempfile.TemporaryDirectory() as folder:
+        script = Path(folder, "example.py")
+        script.write_text(re.findall(r"```python\n(.*?)```", MANUAL.read_text(), re.DOTALL)[0])
+        return runpy.run_path(str(script))["Moss"]()
+
+
+def main() -> None:
+    timing.pin_to_cores(1)
+    print(f"{timing.describe_machine()}\nCPU seconds for 1,000 runs of 10,000 pulls, from 32 runs")
+    for name in list(POLICIES):
+        if {"alpha", "delta"}.isdisjoint(inspect.signature(POLICIES[name]).parameters):
+            case = Case(name, built(name), CONTINUOUS, runs=32, baseline_runs=0)
+            timing.compile_seconds(case)
+            print(f"{name:22}{1e7 / timing.speed(case, seed=0):8.1f}", flush=True)
+
+    built_in = Case("ucb", jb.policies.ucb(), BERNOULLI, runs=512, baseline_runs=0)
+    cases = [built_in, replace(built_in, policy=manuals_policy())]
+    fast, slow = timing.alternating_medians([partial(timing.speed, case) for case in cases], 5)
+    print(f"The manual's policy takes {fast / slow:.2f} times as long as ucb")
+
+
+if __name__ == "__main__":
+    main()
