@@ -1,0 +1,87 @@
+"""The names of arms: kept as typed, and matched as people mean them."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from jaxbandits.errors import InputError
+from jaxbandits.protocols.parameters import MAX_ARMS
+
+
+def tidy(text: str) -> str:
+    """Without the differences that nobody can see."""
+    return unicodedata.normalize("NFC", text).strip().strip("\ufeff\u200b")
+
+
+def folded(text: str) -> str:
+    """Equal for names that differ only in letter case, spaces or the padding of a number."""
+    text = "".join(tidy(text).split()).casefold()
+    padded = re.fullmatch(r"0*(\d+)(?:\.0*)?", text)
+    return padded[1] if padded else text
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    shown = ", ".join(repr(name[:60]) for name in names[:most])
+    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def group(cells: np.ndarray) -> dict[str, np.ndarray]:
+    """The positions of each label, in order of first appearance."""
+    import pandas as pd  # Slow to import, and only files need it.
+
+    codes, typed = pd.factorize(cells)
+    if len(typed) > MAX_ARMS:
+        raise InputError(
+            f"the arm column has {len(typed):,} different labels, and the limit is {MAX_ARMS:,}. "
+            "Check arm_column and layout."
+        )
+    merged, labels = pd.factorize(np.array([tidy(label) for label in typed], object))
+    codes = merged[codes]
+    positions = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
+    return dict(zip(labels, positions, strict=False))
+
+
+def choose(labels: list[str], places: list[str], select: Any) -> list[int]:
+    """The indices of the selected labels; without `select`, all, if none look like one arm."""
+    alike: dict[str, list[int]] = {}
+    for index, label in enumerate(labels):
+        alike.setdefault(folded(label), []).append(index)
+
+    def confusion(first: int, second: int) -> InputError:
+        both = f"{labels[first]!r} ({places[first]}) and {labels[second]!r} ({places[second]})"
+        if labels[first] == labels[second]:
+            return InputError(f"{both} have the same name. Rename one.")
+        return InputError(
+            f"{both} differ only in letter case, spaces or zeros. Spell them alike if they are "
+            "one arm. If they are two, rename one, or list both in select exactly as typed."
+        )
+
+    if select is None:
+        for twins in alike.values():
+            if len(twins) > 1:
+                raise confusion(*twins[:2])
+        return list(range(len(labels)))
+
+    names, chosen = _selected_names(select), []
+    for name in names:
+        twins = alike.get(folded(name), [])
+        if not twins:
+            raise InputError(f"select names {name!r}, but the arms are {listed(labels)}.")
+        exact = [index for index in twins if labels[index] == name]
+        if len(twins) > 1 and (len(exact) != 1 or any(labels[i] not in names for i in twins)):
+            raise confusion(*twins[:2])
+        chosen.append((exact or twins)[0])
+        if chosen[-1] in chosen[:-1]:
+            raise InputError(f"select names the arm {labels[chosen[-1]]!r} twice. Remove one.")
+    return chosen
+
+
+def _selected_names(select: Any) -> list[str]:
+    is_list = isinstance(select, list | tuple | range) or getattr(select, "ndim", 0) == 1
+    if not is_list or not len(select) or not all(isinstance(one, str | Real) for one in select):
+        raise InputError(f'select must list labels, as in [57, "late"], but is {select!r}.')
+    return [tidy(str(name)) for name in select]

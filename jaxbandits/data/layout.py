@@ -1,0 +1,176 @@
+"""Which columns hold what: a long table or a wide one, and columns that are not arms."""
+
+import re
+
+import numpy as np
+
+from jaxbandits.data.columns import Columns
+from jaxbandits.data.labels import folded, listed
+from jaxbandits.data.numerals import looks_numeric, rough_value
+from jaxbandits.errors import InputError
+
+_REWARD = re.compile(r"reward|yield|hwam|payoff|outcome|rendement|rendimiento|ertrag", re.I)
+_ARM = re.compile(r"arm|treatment|variety|cultivar|planting|sowing|day|date|label", re.I)
+_INDEX = re.compile(
+    r"|#|year|yr|season|index|id|no\.?|row|run|rep|replicate|block|plot|field|obs|date"
+    r"|unnamed:0|année|annee|año|jahr"
+)
+TOTAL = re.compile(r"(grand|sub)?(totals?|sum|mean|average|avg|summe|gesamt|moyenne):?")
+
+_SAY_WHICH = (
+    "If each row has an arm and its reward, name those two columns with arm_column and "
+    'reward_column. If each column is an arm, set layout = "wide".'
+)
+
+
+def guess_layout(columns: Columns, notes: list[str]) -> str:
+    """The layout, where only one is plausible."""
+    used = columns.used()
+    names = [columns.names[column] for column in used]
+    unclear = InputError(f"cannot tell the layout of the columns {listed(names)}. {_SAY_WHICH}")
+    data = [column for column in used if not _INDEX.fullmatch(folded(columns.names[column]))]
+    rewards = [column for column in used if _REWARD.search(columns.names[column])]
+    if len(used) == 2 and any(_holds_labels(columns.preview(column)) for column in used):
+        return "long"
+    if len(used) == 2 and not all(map(looks_numeric, names)):
+        first, second = map(columns.preview, used)
+        if rewards == used[1:] and (_ARM.search(names[0]) or (data == used and _repeats(first))):
+            return "long"
+        if data == used and _repeats(first) and len(set(second)) > 3 * len(set(first)):
+            notes.append(f'{names[0]!r} is read as labels. If it is an arm, set layout = "wide".')
+            return "long"
+        if _repeats(first) or data != used or not _overlap(first, second):
+            raise unclear
+    previews = [columns.preview(column) for column in data]
+    if not data or any(map(_holds_labels, previews)) or 0 < len(rewards) < len(data):
+        raise unclear
+    if len({_repeats(cells) for cells in previews if len(cells) > 5}) > 1:
+        raise unclear
+    if all(looks_numeric(columns.names[column]) for column in used):
+        _require_header(columns, previews)
+    notes.append("each column is read as an arm. If not, name arm_column and reward_column.")
+    return "wide"
+
+
+def long_columns(columns: Columns, arm: str | None, reward: str | None) -> tuple[int, int]:
+    """The arm column and the reward column. With just two columns, neither needs naming."""
+    arm_at, reward_at = (None if name is None else columns.find(name) for name in (arm, reward))
+    rest = [column for column in columns.used() if column not in (arm_at, reward_at)]
+    if len(rest) != (arm is None) + (reward is None) and None in (arm, reward):
+        raise InputError(
+            f"set both arm_column and reward_column. The header has {listed(columns.names)}."
+        )
+    if [bool(_REWARD.search(columns.names[column])) for column in rest] == [True, False]:
+        rest.reverse()
+    arm_at = rest.pop(0) if arm_at is None else arm_at
+    reward_at = rest.pop(0) if reward_at is None else reward_at
+    if arm_at == reward_at:
+        raise InputError(f"arm_column and reward_column are both {arm!r}. Name two columns.")
+    if reward is None and looks_numeric(columns.names[reward_at]):
+        raise _no_header(columns, "Add a row of column names above it, such as arm,reward.")
+    return arm_at, reward_at
+
+
+def wide_columns(columns: Columns, notes: list[str]) -> list[int]:
+    """The columns that are arms, when the user has not selected any."""
+    arms = []
+    for column in columns.used():
+        name = columns.names[column]
+        is_first = column == columns.used()[0]
+        if TOTAL.fullmatch(folded(name)) or (not name and not is_first):
+            raise _not_an_arm(columns, column, "is not named like an arm")
+        if _INDEX.fullmatch(folded(name)):
+            notes.append(f"column {column + 1} ({name!r}) is skipped. If it is an arm, select it.")
+        else:
+            arms.append(column)
+    counters = [column for column in arms if _counts_rows(columns.preview(column))]
+    if 0 < len(counters) < len(arms):
+        raise _not_an_arm(columns, counters[0], "seems to count rows or years")
+    return arms
+
+
+def refuse_totals(columns: Columns, arms: list[int], samples: list, rows: list) -> None:
+    """Refuse a wide table's row of sums or means, by its label or by its values."""
+    others = [column for column in range(len(columns.names)) if column not in arms]
+    cells = columns.cells(others[0]) if others else []
+    totals = [row for row, cell in zip(columns.rows, cells, strict=False) if _says_total(cell)]
+    last = columns.rows[-1:]
+    ends = [
+        sample for sample, own in zip(samples, rows, strict=True) if len(own) and own[-1] in last
+    ]
+    if len(ends) > 1 and (all(map(_ends_in_sum, ends)) or all(map(_ends_in_mean, ends))):
+        totals += list(last)
+    if totals:
+        raise InputError(
+            f"row {totals[0]} holds the totals or means of the columns. Delete it or, "
+            "if these are rewards, move it up and remove any such label."
+        )
+
+
+def _says_total(cell: str) -> bool:
+    return cell.lstrip()[:1].isalpha() and bool(TOTAL.fullmatch(folded(cell)))
+
+
+def _ends_in_sum(sample: np.ndarray) -> bool:
+    return np.count_nonzero(sample[:-1]) > 1 and np.isclose(sample[:-1].sum(), sample[-1], 1e-4)
+
+
+def _ends_in_mean(sample: np.ndarray) -> bool:
+    return len(sample) > 4 and abs(sample[:-1].mean() - sample[-1]) < 2e-3 * sample[:-1].std()
+
+
+def _holds_labels(cells: list[str]) -> bool:
+    is_text = 2 * sum(map(looks_numeric, cells)) < len(cells)
+    return is_text or any(re.fullmatch(r"0\d+", cell) for cell in cells)
+
+
+def _repeats(cells: list[str]) -> bool:
+    return 0 < 2 * len(set(cells)) <= len(cells)
+
+
+def _values(cells: list[str]) -> np.ndarray:
+    return np.array([rough_value(cell) for cell in cells if looks_numeric(cell)])
+
+
+def _overlap(first: list[str], second: list[str]) -> bool:
+    a, b = _values(first), _values(second)
+    return not len(a) or not len(b) or bool(a.min() <= b.max() and b.min() <= a.max())
+
+
+def _counts_rows(cells: list[str]) -> bool:
+    values = _values(cells)
+    if len(values) < 3 or not all(cell.isdigit() for cell in cells):
+        return False
+    steps = np.diff(values)
+    is_years = values.min() >= 1900 and values.max() <= 2100 and np.isin(steps, (-1, 0, 1)).all()
+    is_counter = len(values) > 3 and values[0] <= 1 and (steps == steps[0]).all()
+    return bool(steps.any() and (is_years or is_counter))
+
+
+def _require_header(columns: Columns, previews: list[list[str]]) -> None:
+    """Numbers pass as names if zero-padded, or whole, rising and unlike the usual rewards."""
+    names = [name for name in columns.names if name]
+    values, rewards = _values(names), np.concatenate([_values(cells) for cells in previews])
+    if _holds_labels(names):
+        return
+    if len(rewards) and len(names) > 2 and all(map(str.isdigit, names)):
+        low, high = np.quantile(rewards, [0.25, 0.75])
+        if (np.diff(values) > 0).all() and (values.max() < low / 2 or values.min() > 2 * high):
+            return
+    raise _no_header(
+        columns, 'Add a row of column names or, if these do name arms, set layout = "wide".'
+    )
+
+
+def _no_header(columns: Columns, remedy: str) -> InputError:
+    return InputError(
+        f"the header seems to be missing: row {columns.header_row} has "
+        f"{listed(columns.names)}. {remedy}"
+    )
+
+
+def _not_an_arm(columns: Columns, column: int, reason: str) -> InputError:
+    return InputError(
+        f"column {column + 1} ({columns.names[column]!r}) {reason}. "
+        "Delete it, or name the arms with select."
+    )

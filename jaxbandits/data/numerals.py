@@ -1,0 +1,120 @@
+"""From cells of text to numbers, with either decimal mark and with thousands separators."""
+
+import re
+from collections.abc import Callable
+from reprlib import repr as brief
+
+import numpy as np
+
+from jaxbandits.checks import LARGEST
+from jaxbandits.data.grid import StoredNumber
+from jaxbandits.errors import InputError
+
+_OTHER_MARK = {".": ",", ",": "."}
+_GAPS = " '’\u00a0\u202f\u2009"
+_SPELLING = {
+    mark: re.compile(
+        rf"[-+−]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{other}{_GAPS}][0-9]{{3}})+)(?:[{mark}][0-9]*)?"
+        rf"|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
+    )
+    for mark, other in _OTHER_MARK.items()
+}
+_TO_PYTHON = {
+    mark: str.maketrans(f"{mark}−", ".-", other + _GAPS) for mark, other in _OTHER_MARK.items()
+}
+_AMBIGUOUS = re.compile(r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+
+Place = Callable[[int], str]
+"""Names the row and column of a cell, given its position."""
+
+
+def looks_numeric(cell: str) -> bool:
+    return any(spelling.fullmatch(cell) for spelling in _SPELLING.values())
+
+
+def rough_value(cell: str) -> float:
+    """A number's value under the first decimal mark that fits: enough to tell a layout."""
+    return float(cell.translate(_TO_PYTHON["." if _SPELLING["."].fullmatch(cell) else ","]))
+
+
+def parse_numbers(
+    cells: np.ndarray, decimal: str | None, separator: str | None, place: Place, notes: list[str]
+) -> np.ndarray:
+    """The values of filled cells, which must all use one decimal mark."""
+    text = "\n".join(cells)
+    mark = decimal or _decimal_mark(cells, text, separator, place, notes)
+    values = _plain_values(cells, text, mark)
+    if values is None:
+        values = np.empty(len(cells))
+        for index, cell in enumerate(cells):
+            if isinstance(cell, StoredNumber):
+                values[index] = float(cell)
+            elif _SPELLING[mark].fullmatch(cell.strip()):
+                values[index] = float(cell.translate(_TO_PYTHON[mark]))
+            else:
+                raise InputError(f"{place(index)}: {_explain(cell.strip(), mark)}")
+    for index in np.flatnonzero(~(np.abs(values) <= LARGEST))[:1]:
+        raise InputError(
+            f"{place(index)}: {brief(cells[index])} is over {LARGEST:g} in size. "
+            "Correct it, or rescale the rewards."
+        )
+    return values
+
+
+def _plain_values(cells: np.ndarray, text: str, mark: str) -> np.ndarray | None:
+    """All values at once, if there are only digits, signs, exponents and decimal marks."""
+    if text.encode().translate(None, f"0123456789+-eE \n{mark}".encode()):
+        return None
+    try:
+        if mark == ",":
+            return np.fromiter((float(cell.replace(",", ".")) for cell in cells), float)
+        return cells.astype(float)
+    except ValueError:
+        return None
+
+
+def _explain(cell: str, mark: str) -> str:
+    if looks_numeric(cell):
+        return (
+            f"{cell!r} does not fit the decimal mark {mark!r}. "
+            "Write all rewards with one mark, and check decimal if you set it."
+        )
+    return (
+        f"{brief(cell)} is not a finite number. Write a plain number without a unit, "
+        "or leave the cell empty if the reward is missing."
+    )
+
+
+def _decimal_mark(
+    cells: np.ndarray, text: str, separator: str | None, place: Place, notes: list[str]
+) -> str:
+    """The mark of the first number that can be read in only one way."""
+    if "." not in text and "," not in text:
+        return "."
+    doubtful = None
+    for index, cell in enumerate(cells):
+        if isinstance(cell, StoredNumber) or ("." not in cell and "," not in cell):
+            continue
+        if _AMBIGUOUS.fullmatch(cell.strip()):
+            doubtful = index if doubtful is None else doubtful
+        elif fits := [mark for mark in ".," if _SPELLING[mark].fullmatch(cell.strip())]:
+            if _OTHER_MARK[fits[0]] in text and separator:
+                notes.append(
+                    f"{place(index)} has {cell!r}, so {fits[0]!r} is read as the decimal mark "
+                    f"and {_OTHER_MARK[fits[0]]!r} as a thousands separator."
+                )
+            return fits[0]
+    if doubtful is None:
+        return "."
+    cell = cells[doubtful].strip()
+    point, comma = (f"{float(cell.translate(_TO_PYTHON[mark])):g}" for mark in ".,")
+    # Programs that write decimal commas do not separate cells with commas.
+    if separator == "," and "," not in text:
+        notes.append(
+            f'{place(doubtful)}: {cell!r} is read as {point}. For {comma}, set decimal = ",".'
+        )
+        return "."
+    raise InputError(
+        f"{place(doubtful)}: {cell!r} can have a decimal mark or a thousands separator. "
+        f'Set decimal = "." to read it as {point}, or decimal = "," to read it as {comma}.'
+    )

@@ -1,0 +1,63 @@
+"""Rewards by arm, and where each came from."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from jaxbandits.arms import Empirical
+from jaxbandits.checks import numbers
+from jaxbandits.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class RewardTable:
+    """The rewards that a file lists for each arm.
+
+    Attributes:
+        labels: the arms' names, as typed.
+        samples: each arm's rewards in the file's order; empty for an arm that is only named.
+        notes: what was skipped or assumed. Show them to the user.
+        source: the file or dataset, as messages name it.
+        rows: the row of each reward, as an editor or spreadsheet numbers it.
+        sha256: the digest of the file's bytes.
+    """
+
+    labels: tuple[str, ...]
+    samples: list[np.ndarray]
+    notes: tuple[str, ...]
+    source: str
+    rows: list[np.ndarray]
+    sha256: str
+
+    def arms(self) -> Empirical:
+        """Arms that resample these rewards."""
+        for label, sample in zip(self.labels, self.samples, strict=True):
+            if not len(sample):
+                raise InputError(
+                    f"{self.source}: arm {label!r} has no reward, so it cannot be simulated. "
+                    "Add its rewards, or name the other arms with select."
+                )
+        return Empirical(self.samples, self.labels)
+
+    def require_at_most(self, bound: Any) -> None:
+        """Refuse the first reward above `bound`, which is one number or one for each arm."""
+        bounds = numbers("bound", bound, max_ndim=1)
+        if bounds.ndim and len(bounds) != len(self.labels):
+            raise InputError(
+                f"bound lists {len(bounds)} values, but {self.source} gives "
+                f"{len(self.labels)} arms. Give one bound, or one for each arm."
+            )
+        bounds = np.broadcast_to(bounds, len(self.labels))
+        faults = [
+            (self.rows[arm][index], arm, sample[index])
+            for arm, sample in enumerate(self.samples)
+            for index in np.flatnonzero(sample > bounds[arm])[:1]
+        ]
+        if faults:
+            row, arm, reward = min(faults)
+            raise InputError(
+                f"{self.source}: row {row}: the reward {reward:.15g} of arm {self.labels[arm]!r} "
+                f"is above the bound {bounds[arm]:.15g}. Correct it, or raise the bound: "
+                f"this arm's largest reward is {self.samples[arm].max():.15g}."
+            )
