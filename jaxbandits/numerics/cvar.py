@@ -1,0 +1,67 @@
+"""The conditional value at risk: the mean of the worst share α of a law."""
+
+from typing import Any
+
+import numpy as np
+
+from jaxbandits.checks import NON_NEGATIVE, Interval, is_traced, numbers
+from jaxbandits.errors import InputError
+from jaxbandits.numerics.namespace import numpy_for
+
+ALPHAS = Interval(0, 1, open_below=True)
+
+
+def cvar(values: Any, alpha: Any, weights: Any = None) -> Any:
+    """CVaR_α, the mean of the lowest share `alpha` of a discrete law. α = 1 gives its mean.
+
+    For rising values x_i with cumulative weights F_i it is
+    Σ x_i (min(F_i, α) - min(F_{i-1}, α)) / α. Concrete input gives NumPy float64. Traced input is
+    differentiable in all three arguments, and gives NaN if it is invalid.
+
+    Args:
+        values: `[..., M]`, in any order.
+        alpha: in (0, 1]: a number, or an array that broadcasts against `[...]`.
+        weights: `[..., M]`, scaled here to sum to 1. By default they are equal.
+    """
+    alpha = numbers("alpha", alpha, ALPHAS)
+    return lower_tail_mean(*checked_atoms(values, weights, alpha=alpha), alpha)[()]
+
+
+def checked_atoms(values: Any, weights: Any, **per_law: Any) -> tuple[Any, Any]:
+    """Checked `[..., M]` values, and weights that sum to 1. `per_law` arrays must fit `[...]`."""
+    values = numbers("values", values)
+    if values.ndim == 0 or values.shape[-1] == 0:
+        raise InputError(f"values must list at least one number, but has shape {values.shape}.")
+    size = values.shape[-1]
+    weights = np.ones(size) if weights is None else numbers("weights", weights, NON_NEGATIVE)
+    if weights.shape[-1:] != (size,):
+        raise InputError(f"weights must list {size:,} numbers, but has shape {weights.shape}.")
+    shapes = {name: array.shape for name, array in per_law.items()}
+    try:
+        np.broadcast_shapes(values.shape[:-1], weights.shape[:-1], *shapes.values())
+    except ValueError:
+        told = ", ".join(f"{name} {shape}" for name, shape in shapes.items())
+        raise InputError(
+            f"All but the last axis of values {values.shape} and weights {weights.shape} must "
+            f"broadcast against each other and against {told}."
+        ) from None
+    total = weights.sum(axis=-1, keepdims=True)
+    if not is_traced(total) and (total == 0).any():
+        raise InputError("weights must have a positive sum, but are all 0.")
+    return values, weights / total
+
+
+def lower_tail_mean(values: Any, weights: Any, alpha: Any) -> Any:
+    """`cvar` without its checks, for `weights` that sum to 1."""
+    xp = numpy_for(values, weights, alpha)
+    values, weights = xp.broadcast_arrays(values, weights)
+    alpha = xp.asarray(alpha, float)[..., None]
+    order = xp.argsort(values, axis=-1)
+    values, weights = (xp.take_along_axis(part, order, axis=-1) for part in (values, weights))
+    through = xp.cumsum(weights, axis=-1)
+    before = xp.concatenate([xp.zeros_like(through[..., :1]), through[..., :-1]], axis=-1)
+    # Exactly one atom is cut, whatever the rounding, so that every derivative counts it once.
+    place = np.arange(values.shape[-1])
+    cut = ((through[..., :-1] <= alpha) | (alpha == 1)).sum(axis=-1, keepdims=True)
+    shares = weights * (place < cut) + (alpha - before) * (place == cut)
+    return (values * (shares / alpha)).sum(axis=-1)
