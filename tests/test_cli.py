@@ -1,5 +1,6 @@
 import csv
 import errno
+import json
 import os
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from typer.testing import CliRunner
 
 import jaxbandits as jb
 from jaxbandits.cli import app
+from jaxbandits.data import read_rewards
 from jaxbandits.registry import ARMS, OBJECTIVES, POLICIES
 from jaxbandits.study.examples import example_text
 
@@ -30,6 +32,8 @@ name = "imed"
 family = "bernoulli"
 """
 RUN = "run study.toml --out out --runs 16 --horizon 60 --seed 3"
+YIELDS = "day,yield\n057,1\n057,5\n057,3\n[bold]x,2\n[bold]x,8\n"
+RECOMMEND = "recommend yields.csv --alpha 0.5 --bound 10"
 
 
 def jaxbandits(command):
@@ -131,6 +135,58 @@ def test_bad_input_exits_with_one_message_and_writes_nothing(command, message):
     assert refused.stderr.count("Error: ") == 1
     assert message in refused.stderr
     assert not Path("out").exists()
+
+
+def test_run_passes_on_the_notes_about_its_data():
+    Path("yields.csv").write_text(YIELDS + "057,\n")
+    arms = '[arms]\nfamily = "empirical"\nfile = "yields.csv"\n'
+    Path("study.toml").write_text(f'horizon = 9\nruns = 2\n{arms}[[policies]]\nname = "ucb"\n')
+    (note,) = read_rewards("yields.csv").notes
+    assert note.split(": ", 1)[-1] in jaxbandits(RUN).stderr
+    assert note in jaxbandits(RECOMMEND).stderr
+
+
+def test_recommend_prints_json_and_draws():
+    Path("yields.csv").write_text(YIELDS)
+    options = "--untried a --untried b --fields 10 --max-share 0.3 --json --plot yields.svg"
+    done = jaxbandits(f"{RECOMMEND} {options}")
+    arms = {arm["arm"]: arm for arm in json.loads(done.stdout, parse_constant=pytest.fail)["arms"]}
+    assert [arms["057"][key] for key in ("n", "mean", "share")] == [3, 3, 0]
+    assert arms["057"]["cvar"] == pytest.approx(5 / 3)
+    assert [arms["b"][key] for key in ("n", "mean", "share", "fields")] == [0, None, 0.5, 3]
+    assert sum(arm["fields"] for arm in arms.values()) == 10
+    assert "<svg" in Path("yields.svg").read_text()
+
+
+def test_recommend_says_what_the_data_cannot_tell():
+    Path("yields.csv").write_text(YIELDS)
+    words = " ".join(jaxbandits(RECOMMEND).stdout.split())
+    for phrase in ("cannot separate", "very few observations", "little data", "[bold]x"):
+        assert phrase in words
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--alpha 20", "alpha must lie in (0, 1]"),
+        ("--bound 7", "yields.csv"),
+        ("--bound nan", "bound"),
+        ("--reward-column yeld", "yeld"),
+        ("--untried 057", "'057'"),
+        ("--max-share 0.3", "at least 0.5"),
+        ("--fields 0", "--fields"),
+        ("--plot yields.csv", "the history itself"),
+        ("--plot plot.docx", ".png"),
+        ("--plot absent/plot.png", "folder that exists"),
+    ],
+)
+def test_recommend_refuses_bad_input(options, message):
+    Path("yields.csv").write_text(YIELDS)
+    refused = jaxbandits(f"{RECOMMEND} {options}")
+    assert (refused.exit_code, refused.stdout) == (2, "")
+    assert refused.stderr.count("Error: ") == 1
+    assert message in refused.stderr
+    assert Path("yields.csv").read_text() == YIELDS
 
 
 def test_example_prints_the_file_as_it_is():

@@ -1,0 +1,103 @@
+"""`jaxbandits recommend`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jaxbandits import advice
+from jaxbandits.cli.common import tell, without_tracebacks
+from jaxbandits.data import read_rewards
+from jaxbandits.errors import InputError
+from jaxbandits.report.advice import recommendation_json, recommendation_text
+from jaxbandits.report.advice_plots import recommendation_figure
+from jaxbandits.study.messages import blaming
+
+_PLOT_SUFFIXES = (".png", ".pdf", ".svg")
+
+
+def recommend(
+    history: Annotated[
+        Path,
+        typer.Argument(metavar="HISTORY.csv", help="Past results: CSV, Excel or DSSAT output."),
+    ],
+    alpha: Annotated[
+        float, typer.Option(help="The worst fraction of seasons to average: 0.2 is the worst 20%.")
+    ],
+    bound: Annotated[float, typer.Option(help="The highest possible reward, in the file's unit.")],
+    arm_column: Annotated[str | None, typer.Option(help="The column that names the arm.")] = None,
+    reward_column: Annotated[str | None, typer.Option(help="The column of rewards.")] = None,
+    layout: Annotated[
+        str | None, typer.Option(help="long (a row per reward) or wide (a column per arm).")
+    ] = None,
+    select: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Use only this arm. Repeat for more.")
+    ] = None,
+    sheet: Annotated[str | None, typer.Option(help="The sheet of an Excel workbook.")] = None,
+    decimal: Annotated[
+        str | None, typer.Option(help="The decimal mark, '.' or ',', where both readings fit.")
+    ] = None,
+    untried: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="An arm with no data. Repeat for more.")
+    ] = None,
+    fields: Annotated[
+        int | None, typer.Option(min=1, help="Divide this many fields among the arms.")
+    ] = None,
+    max_share: Annotated[
+        float | None, typer.Option(help="The most that one arm may get: 0.5 is half the fields.")
+    ] = None,
+    floor: Annotated[
+        float | None, typer.Option(help="The lowest possible reward, if it is not 0.")
+    ] = None,
+    draws: Annotated[
+        int | None,
+        typer.Option(min=1, help="Draws for the shares; by default up to 40,000."),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="The seed of the random draws.")] = 0,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not a table.")] = False,
+    plot: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Draw the rewards and the best arm by alpha."),
+    ] = None,
+) -> None:
+    """Compare arms by their worst seasons, and divide the next season's fields."""
+    with without_tracebacks():
+        if plot is not None:
+            _check_plot_file(plot, history)
+        table = read_rewards(
+            history,
+            layout=layout,
+            arm_column=arm_column,
+            reward_column=reward_column,
+            select=select or None,
+            sheet=sheet,
+            decimal=decimal,
+            bound=bound,
+        )
+        for note in table.notes:
+            tell(note)
+        with blaming(history):
+            result = advice.recommend(
+                dict(zip(table.labels, table.samples, strict=True)),
+                alpha=alpha,
+                bound=bound,
+                untried=untried or (),
+                fields=fields,
+                max_share=max_share,
+                floor=floor,
+                draws=draws,
+                seed=seed,
+            )
+        if plot is not None:
+            recommendation_figure(result).savefig(plot, dpi=150, bbox_inches="tight")
+            tell(f"Saved {plot}")
+    typer.echo(recommendation_json(result) if as_json else recommendation_text(result))
+
+
+def _check_plot_file(plot: Path, history: Path) -> None:
+    if plot.exists() and history.exists() and plot.samefile(history):
+        raise InputError(f"--plot {plot} is the history itself. Name another file.")
+    if plot.suffix.lower() not in _PLOT_SUFFIXES:
+        raise InputError(f"--plot {plot} must end in one of: {', '.join(_PLOT_SUFFIXES)}.")
+    if plot.is_dir() or not plot.parent.is_dir():
+        raise InputError(f"--plot {plot} must name a file in a folder that exists.")
