@@ -83,7 +83,8 @@ def _count_titles(grid: Grid, rows: np.ndarray, expected: list[str]) -> int:
     usual = Counter(reversed(counts)).most_common(1)[0][0]
     for index, cells in enumerate(top[:-1]):
         is_text = not all(looks_numeric(cell) for cell in cells if cell)
-        is_short = counts[index] == 1 < usual or 2 * counts[index] < usual
+        names_below = sum(bool(cell) and not looks_numeric(cell) for cell in top[index + 1])
+        is_short = counts[index] == 1 < max(usual, names_below) or 2 * counts[index] < usual
         # A title with a comma in it has cells too, but stands apart from a table of another width.
         stands_apart = rows[index + 1] > rows[index] + 1 and len(cells) != len(top[index + 1])
         if not (is_text and (is_short or stands_apart or cells[0].startswith(("# ", "sep=")))):

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -110,16 +111,16 @@ def read_sheet(content: bytes, sheet: str | int | None) -> Grid:
     """The sheet of this name or number (from 1), or else the only one that has cells."""
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        names = book.sheet_names
+        names, load = book.sheet_names, partial(book.get_sheet_by_name, load_merged_cells=False)
         if sheet is None:
-            found = [name for name in names if book.get_sheet_by_name(name).height] or names[:1]
+            found = [name for name in names if load(name).height] or names[:1]
         else:
             found = [name for name in names if name.casefold() == str(sheet).casefold()]
             found = found or [name for n, name in enumerate(names, 1) if str(n) == str(sheet)]
         if len(found) != 1:
             fault = "several sheets have data" if sheet is None else f"there is no sheet {sheet!r}"
             raise InputError(f"{fault}. Set sheet to one of: {', '.join(map(repr, names))}.")
-        rows = book.get_sheet_by_name(found[0]).to_python(skip_empty_area=False)
+        rows = load(found[0]).to_python(skip_empty_area=False)
     except CalamineError as error:
         raise InputError(
             f"this cannot be read as a workbook ({error}). Save it again as .xlsx without a "

@@ -11,10 +11,12 @@ import numpy as np
 from jaxbandits.errors import InputError
 from jaxbandits.protocols.parameters import MAX_ARMS
 
+_INVISIBLE = str.maketrans("", "", "\0\ufeff\u200b")
+
 
 def tidy(text: str) -> str:
     """Without the differences that nobody can see."""
-    return unicodedata.normalize("NFC", text).strip().strip("\ufeff\u200b")
+    return " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
 
 
 def folded(text: str) -> str:
@@ -49,6 +51,8 @@ def choose(labels: list[str], places: list[str], select: Any) -> list[int]:
     """The indices of the selected labels; without `select`, all, if none look like one arm."""
     alike: dict[str, list[int]] = {}
     for index, label in enumerate(labels):
+        if any(unicodedata.category(letter) == "Cc" for letter in label):
+            raise InputError(f"{label!r} ({places[index]}) has a control character. Remove it.")
         alike.setdefault(folded(label), []).append(index)
 
     def confusion(first: int, second: int) -> InputError:
@@ -66,7 +70,7 @@ def choose(labels: list[str], places: list[str], select: Any) -> list[int]:
                 raise confusion(*twins[:2])
         return list(range(len(labels)))
 
-    names, chosen = _selected_names(select), []
+    names, chosen = selected_names(select), []
     for name in names:
         twins = alike.get(folded(name), [])
         if not twins:
@@ -80,7 +84,7 @@ def choose(labels: list[str], places: list[str], select: Any) -> list[int]:
     return chosen
 
 
-def _selected_names(select: Any) -> list[str]:
+def selected_names(select: Any) -> list[str]:
     is_list = isinstance(select, list | tuple | range) or getattr(select, "ndim", 0) == 1
     if not is_list or not len(select) or not all(isinstance(one, str | Real) for one in select):
         raise InputError(f'select must list labels, as in [57, "late"], but is {select!r}.')

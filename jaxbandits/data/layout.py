@@ -1,35 +1,42 @@
 """Which columns hold what: a long table or a wide one, and columns that are not arms."""
 
 import re
+from typing import Any
 
 import numpy as np
 
 from jaxbandits.data.columns import Columns
-from jaxbandits.data.labels import folded, listed
+from jaxbandits.data.labels import folded, listed, selected_names
 from jaxbandits.data.numerals import looks_numeric, rough_value
 from jaxbandits.errors import InputError
 
 _REWARD = re.compile(r"reward|yield|hwam|payoff|outcome|rendement|rendimiento|ertrag", re.I)
-_ARM = re.compile(r"arm|treatment|variety|cultivar|planting|sowing|day|date|label", re.I)
+_ARM = re.compile(r"(?<![a-z])arm|treatment|variety|cultivar|planting|sowing|day|date|label", re.I)
 _INDEX = re.compile(
     r"|#|year|yr|season|index|id|no\.?|row|run|rep|replicate|block|plot|field|obs|date"
-    r"|unnamed:0|année|annee|año|jahr"
+    r"|unnamed:0|année|annee|año|jahr|remarks?|notes?|comments?"
 )
 TOTAL = re.compile(r"(grand|sub)?(totals?|sum|mean|average|avg|summe|gesamt|moyenne):?")
 
 _SAY_WHICH = (
     "If each row has an arm and its reward, name those two columns with arm_column and "
-    'reward_column. If each column is an arm, set layout = "wide".'
+    'reward_column. If each column is an arm, set layout = "wide", or name the arms with select.'
 )
 
 
-def guess_layout(columns: Columns, notes: list[str]) -> str:
+def guess_layout(columns: Columns, select: Any, notes: list[str]) -> str:
     """The layout, where only one is plausible."""
     used = columns.used()
     names = [columns.names[column] for column in used]
     unclear = InputError(f"cannot tell the layout of the columns {listed(names)}. {_SAY_WHICH}")
     data = [column for column in used if not _INDEX.fullmatch(folded(columns.names[column]))]
     rewards = [column for column in used if _REWARD.search(columns.names[column])]
+    wanted = set() if select is None else set(map(folded, selected_names(select)))
+    # One number could also be the first label of a long table that lacks its header.
+    if wanted <= set(map(folded, names)) and sum(2 - name.isdigit() for name in wanted) > 1:
+        return "wide"
+    if len(used) > 2 and _named_pair(columns):
+        return "long"
     if len(used) == 2 and any(_holds_labels(columns.preview(column)) for column in used):
         return "long"
     if len(used) == 2 and not all(map(looks_numeric, names)):
@@ -39,7 +46,8 @@ def guess_layout(columns: Columns, notes: list[str]) -> str:
         if data == used and _repeats(first) and len(set(second)) > 3 * len(set(first)):
             notes.append(f'{names[0]!r} is read as labels. If it is an arm, set layout = "wide".')
             return "long"
-        if _repeats(first) or data != used or not _overlap(first, second):
+        could_be_labels = all(map(str.isdigit, first)) and not _overlap(first, second)
+        if _repeats(first) or data != used or could_be_labels:
             raise unclear
     previews = [columns.preview(column) for column in data]
     if not data or any(map(_holds_labels, previews)) or 0 < len(rewards) < len(data):
@@ -52,10 +60,28 @@ def guess_layout(columns: Columns, notes: list[str]) -> str:
     return "wide"
 
 
-def long_columns(columns: Columns, arm: str | None, reward: str | None) -> tuple[int, int]:
+def _named_pair(columns: Columns) -> tuple[int, int] | None:
+    """The only column named like an arm and the only one named like a reward, if they look it."""
+    rewards = [index for index, name in enumerate(columns.names) if _REWARD.search(name)]
+    arms = [i for i, name in enumerate(columns.names) if _ARM.search(name) and i not in rewards]
+    if len(arms) != 1 or len(rewards) != 1:
+        return None
+    labels = columns.preview(arms[0])
+    return (arms[0], rewards[0]) if _holds_labels(labels) or _repeats(labels) else None
+
+
+def long_columns(
+    columns: Columns, arm: str | None, reward: str | None, notes: list[str]
+) -> tuple[int, int]:
     """The arm column and the reward column. With just two columns, neither needs naming."""
     arm_at, reward_at = (None if name is None else columns.find(name) for name in (arm, reward))
     rest = [column for column in columns.used() if column not in (arm_at, reward_at)]
+    if len(rest) > 2 and arm is None and reward is None and (pair := _named_pair(columns)):
+        notes.append(
+            f"arms are read from {columns.names[pair[0]]!r} and rewards from "
+            f"{columns.names[pair[1]]!r}. To use other columns, set arm_column and reward_column."
+        )
+        return pair
     if len(rest) != (arm is None) + (reward is None) and None in (arm, reward):
         raise InputError(
             f"set both arm_column and reward_column. The header has {listed(columns.names)}."
@@ -92,7 +118,7 @@ def wide_columns(columns: Columns, notes: list[str]) -> list[int]:
 def refuse_totals(columns: Columns, arms: list[int], samples: list, rows: list) -> None:
     """Refuse a wide table's row of sums or means, by its label or by its values."""
     others = [column for column in range(len(columns.names)) if column not in arms]
-    cells = columns.cells(others[0]) if others else []
+    cells = columns.cells(others[0]) if others else np.empty(0, object)
     totals = [row for row, cell in zip(columns.rows, cells, strict=False) if _says_total(cell)]
     last = columns.rows[-1:]
     ends = [
@@ -112,7 +138,8 @@ def _says_total(cell: str) -> bool:
 
 
 def _ends_in_sum(sample: np.ndarray) -> bool:
-    return np.count_nonzero(sample[:-1]) > 1 and np.isclose(sample[:-1].sum(), sample[-1], 1e-4)
+    above, last = sample[:-1], sample[-1]
+    return bool(np.count_nonzero(above) > 1 and np.isclose(above.sum(), last, rtol=1e-4, atol=0))
 
 
 def _ends_in_mean(sample: np.ndarray) -> bool:

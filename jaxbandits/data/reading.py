@@ -112,7 +112,9 @@ def _read(content: bytes, source: str, options: _Options) -> RewardTable:
         grid = _grid(content, source, options.sheet)
         columns = find_columns(grid, options.named_columns, notes)
         is_long = dssat.is_summary(columns) or options.named_columns
-        layout = options.layout or ("long" if is_long else guess_layout(columns, notes))
+        layout = options.layout or (
+            "long" if is_long else guess_layout(columns, options.select, notes)
+        )
         arms = (_long_arms if layout == "long" else _wide_arms)(columns, options, notes)
         if not arms:
             raise InputError(f"there are no arms below the header, row {columns.header_row}.")
@@ -146,10 +148,11 @@ def _long_arms(columns: Columns, options: _Options, notes: list[str]) -> list[_A
             columns,
             options.arm_column or dssat.ARM_COLUMN,
             options.reward_column or dssat.REWARD_COLUMN,
+            notes,
         )
         groups = group(dssat.treatment_labels(columns, arm, notes))
     else:
-        arm, reward = long_columns(columns, options.arm_column, options.reward_column)
+        arm, reward = long_columns(columns, options.arm_column, options.reward_column, notes)
         groups = group(columns.cells(arm))
     cells = columns.cells(reward)
     arms = [_Arm(label, reward, cells[own], columns.rows[own]) for label, own in groups.items()]

@@ -8,9 +8,12 @@ from collections.abc import Callable
 from rich.console import Console
 from rich.text import Text
 
+from jaxbandits.arms import Empirical
+from jaxbandits.data import DATASETS, read_rewards
 from jaxbandits.registry import ARMS, OBJECTIVES, POLICIES
 
 _INDENT = " " * 6
+_FROM_DATA = "The same, from a table, workbook or DSSAT summary, or from a dataset below."
 _SECTIONS = {
     "Policies: name in [[policies]]": POLICIES,
     "Arms: family in [arms]": ARMS,
@@ -24,11 +27,25 @@ def print_catalogue(console: Console) -> None:
         console.print(Text(heading, style="bold underline"))
         for name, build in registry.items():
             keys = ", ".join(map(_key, inspect.signature(build).parameters.values()))
-            entry = Text.assemble("  ", (name, "bold"), f"  {keys}" if keys else "")
-            console.print(entry, soft_wrap=True)
-            for line in textwrap.wrap(_summary(build), max(40, console.width - len(_INDENT))):
-                console.print(Text(_INDENT + line), soft_wrap=True)
+            _print_entry(console, name, keys, _summary(build))
+            if build is Empirical:
+                _print_entry(console, name, _file_keys(), _FROM_DATA)
         console.print()
+    console.print(Text("Datasets: dataset in [arms]", style="bold underline"))
+    for name, summary in DATASETS.items():
+        _print_entry(console, name, "", summary)
+
+
+def _print_entry(console: Console, name: str, keys: str, summary: str) -> None:
+    console.print(Text.assemble("  ", (name, "bold"), f"  {keys}" if keys else ""), soft_wrap=True)
+    for line in textwrap.wrap(summary, max(40, console.width - len(_INDENT))):
+        console.print(Text(_INDENT + line), soft_wrap=True)
+
+
+def _file_keys() -> str:
+    parameters = inspect.signature(read_rewards).parameters
+    options = [_key(parameters[name]) for name in parameters if name not in ("path", "bound")]
+    return ", ".join(["file or dataset", *options])
 
 
 def _key(parameter: inspect.Parameter) -> str:

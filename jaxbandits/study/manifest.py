@@ -75,6 +75,8 @@ def _differences(there: Any, here: Any, keys: list[str | int]) -> Iterator[str]:
             yield f"the number of {place(keys)} is {len(there)} there and {len(here)} here"
         for index, (old, new) in enumerate(zip(there, here, strict=False)):
             yield from _differences(old, new, [*keys, index])
+    elif there != here and keys[-1] == "sha256":
+        yield f"the data of {place(keys[:-1])} has changed"
     elif there != here:
         yield f"{place(keys)} is {_shown(there)} there and {_shown(here)} here"
 

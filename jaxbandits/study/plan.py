@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from pydantic_core import to_jsonable_python
 
 from jaxbandits import Simulation
 from jaxbandits.simulation.memory import require_memory
 from jaxbandits.simulation.sizes import check_sizes
 from jaxbandits.study.messages import blaming, place
-from jaxbandits.study.schema import ObjectiveTable, Study
+from jaxbandits.study.schema import ArmsTable, ObjectiveTable, Study
 from jaxbandits.theory import LowerBound, lower_bound
 
 
@@ -28,6 +29,12 @@ class Plan:
     @property
     def precision(self) -> str:
         return self._first.precision
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was skipped or assumed in reading the arms' data."""
+        notes = (note for data in self.study.arms.all_data() for note in data.notes)
+        return tuple(dict.fromkeys(notes))
 
     @property
     def _first(self) -> Simulation:
@@ -65,6 +72,7 @@ def plan_study(
         with blaming(where):
             policy = table.build()
         with blaming(f"cannot simulate {where}"):
+            _require_data_within(study.arms, table.resolved().get("bound"), arms.num_arms)
             simulations[table.label] = Simulation(
                 policy,
                 arms,
@@ -82,3 +90,21 @@ def plan_study(
         f"the results of {len(simulations)} policies with runs = {study.runs}",
     )
     return Plan(study, simulations, plugins or {})
+
+
+def _require_data_within(table: ArmsTable, bound: Any, num_arms: int) -> None:
+    """A policy refuses a reward above its bound too, but cannot name the file and row."""
+    bounds = np.asarray(bound)
+    if bounds.dtype.kind not in "iuf" or bounds.shape not in [(), (num_arms,)]:
+        return  # No bound, or one whose fault the policy reports.
+    if not table.all_data() or not np.isfinite(bounds).all():
+        return
+    if (data := table.own_data()) is not None:
+        data.require_at_most(bounds)
+    start = 0
+    for part in table.nested():
+        size = part.build().num_arms
+        # Combined arms stand side by side, while a mixture's components each cover all arms.
+        is_split = bounds.ndim and table.family == "combined"
+        _require_data_within(part, bounds[start : start + size] if is_split else bounds, size)
+        start += size

@@ -6,7 +6,7 @@ from typing import Any
 
 from jaxbandits.errors import InputError
 from jaxbandits.study.messages import blaming
-from jaxbandits.study.schema import Study
+from jaxbandits.study.schema import DataFolder, Study
 
 MAX_FILE_BYTES = 1_000_000
 
@@ -14,7 +14,8 @@ MAX_FILE_BYTES = 1_000_000
 def read_study(path: str | Path) -> Study:
     """Read a study file, or raise an `InputError` that names the file, the key and the remedy."""
     with blaming(path):
-        return Study.model_validate(_parse(_read_text(Path(path))))
+        table = _parse(_read_text(Path(path)))
+        return Study.model_validate(table, context=DataFolder(Path(path).parent))
 
 
 def _read_text(path: Path) -> str:

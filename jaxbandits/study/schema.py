@@ -7,11 +7,14 @@ registered callables, which check their own values.
 import inspect
 import unicodedata
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, field_validator, model_validator
 
 from jaxbandits.arms import RandomNormal, RandomUniform
+from jaxbandits.data import RewardTable, load_dataset, read_rewards
 from jaxbandits.errors import InputError, suggestion
 from jaxbandits.registry import ARMS, OBJECTIVES, POLICIES, Registry
 from jaxbandits.study.messages import blaming, place
@@ -19,6 +22,7 @@ from jaxbandits.study.messages import blaming, place
 MAX_POLICIES = 100
 MAX_LABEL_LENGTH = 60
 MAX_NESTING = 8
+DATA_FAMILY = "empirical"
 
 Count = Annotated[int, Field(ge=1)]
 Pair = Annotated[list[float], Field(min_length=2, max_length=2)]
@@ -65,6 +69,44 @@ class Draw(Table):
         raise InputError("give either uniform = [low, high] or normal = [mean, sd].")
 
 
+class DataSource(Table):
+    """The keys with which empirical arms name their data. `read_rewards` checks the values."""
+
+    file: str | None = None
+    dataset: str | None = None
+    layout: str | None = None
+    arm_column: str | None = None
+    reward_column: str | None = None
+    select: list[Any] | None = None
+    sheet: Any = None
+    decimal: str | None = None
+
+    def read(self, folder: Path) -> RewardTable:
+        options = self.model_dump(exclude={"file", "dataset"}, exclude_none=True)
+        if self.file is not None and self.dataset is None:
+            return read_rewards(folder / self.file, **options)
+        if self.file is not None or self.dataset is None:
+            raise InputError('give either file = "yields.csv" or dataset = "maize".')
+        for key in options:
+            if key != "select":
+                raise InputError(f"{key} describes a file, not a dataset. Remove it.")
+        return load_dataset(self.dataset, self.select)
+
+
+@dataclass
+class DataFolder:
+    """Where a study's files are. Each is read once, so its digest is that of the data in use."""
+
+    path: Path = Path()
+    tables: dict[str, RewardTable] = field(default_factory=dict, compare=False)
+
+    def read(self, source: DataSource) -> RewardTable:
+        key = repr(source)
+        if key not in self.tables:
+            self.tables[key] = source.read(self.path)
+        return self.tables[key]
+
+
 class Part(Table):
     """A table that names a registered callable; its other keys are that callable's keywords."""
 
@@ -101,6 +143,15 @@ class ArmsTable(Part):
     name_key = "family"
 
     family: str
+    _folder: DataFolder = PrivateAttr()
+
+    def model_post_init(self, folder: DataFolder | None, /) -> None:
+        self._folder = folder or DataFolder()
+
+    @classmethod
+    def known_keys(cls, table: Mapping[str, Any]) -> list[str]:
+        reads_data = table.get(cls.name_key) == DATA_FAMILY
+        return [*super().known_keys(table), *(DataSource.model_fields if reads_data else ())]
 
     @model_validator(mode="after")
     def _refuse_deep_nesting(self) -> Self:
@@ -122,15 +173,41 @@ class ArmsTable(Part):
                     keywords[key] = Draw.model_validate(value).build()
         return keywords | self._map_nested(ArmsTable.build)
 
+    def build(self) -> Any:
+        data = self.own_data()
+        return super().build() if data is None else data.arms()
+
     def resolved(self) -> dict[str, Any]:
+        if (data := self.own_data()) is not None:
+            # The labels found stand for `select`, which can spell them in several ways.
+            return self.model_dump() | {"select": data.labels, "sha256": data.sha256}
         return super().resolved() | self._map_nested(ArmsTable.resolved)
+
+    def own_data(self) -> RewardTable | None:
+        """The file or dataset that this table names, if any."""
+        keys = self.model_extra or {}
+        inline = [key for key in keys if key not in DataSource.model_fields]
+        if self.family != DATA_FAMILY or (inline and len(inline) == len(keys)):
+            return None
+        if inline:
+            raise InputError(f"a file or dataset gives the {inline[0]}. Remove one or the other.")
+        return self._folder.read(DataSource.model_validate(keys))
+
+    def nested(self) -> list["ArmsTable"]:
+        return [table for tables in self._map_nested(lambda one: one).values() for table in tables]
+
+    def all_data(self) -> list[RewardTable]:
+        """The data of this table and of those nested in it."""
+        if (data := self.own_data()) is not None:
+            return [data]
+        return [data for table in self.nested() for data in table.all_data()]
 
     def _map_nested(self, use: Callable[["ArmsTable"], Any]) -> dict[str, list[Any]]:
         def use_entry(key: str, index: int, entry: Any) -> Any:
             with blaming(place([key, index])):
                 if not isinstance(entry, dict):
                     raise InputError("this must be a table with a family, like its neighbours.")
-                return use(ArmsTable.model_validate(entry))
+                return use(ArmsTable.model_validate(entry, context=self._folder))
 
         return {
             key: [use_entry(key, index, entry) for index, entry in enumerate(value)]
