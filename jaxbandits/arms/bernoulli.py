@@ -6,10 +6,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandits.arms.formulas import floats, nowhere, safe_log
+from jaxbandits.arms.formulas import distance_below, floats, nowhere, safe_log
 from jaxbandits.checks import UNIT
 from jaxbandits.numerics import kl
 from jaxbandits.numerics.axes import pick
+from jaxbandits.numerics.cvar import tail_share
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.numerics.wide import Wide
 from jaxbandits.protocols import Arms, Rewards, per_arm
@@ -43,6 +44,14 @@ class Bernoulli(Arms):
         # Floats are dense only near 0, so the draw decides the rarer outcome.
         pays = jnp.where(mean.high <= 0.5, u < mean.high, u >= (1 - mean.high) - mean.low)
         return pays.astype(float)
+
+    def cvar(self, alpha: Any) -> Any:
+        _, alpha, means = floats(tail_share(alpha), self.means)
+        return distance_below(1 - alpha, means) / alpha
+
+    def shortfall(self, x: Any) -> Any:
+        _, x, means = floats(x, self.means)
+        return (1 - means) * distance_below(0, x) + means * distance_below(1, x)
 
     def cdf(self, x: Any) -> Any:
         xp, x, means = floats(x, self.means)

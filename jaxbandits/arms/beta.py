@@ -58,6 +58,11 @@ class Beta(Arms):
     def sample(self, arm: Array, rng: Stream) -> Array:
         return beta_of_any_shapes(*pick((self.a, self.b), arm), rng)
 
+    def shortfall(self, x: Any) -> Any:
+        _, x, a, b = floats(x, self.a, self.b)
+        # x times the density is the mean times the density of Beta(a + 1, b).
+        return x * self.cdf(x) - self.mean() * self.replace(a=a + 1, b=b).cdf(x)
+
     def cdf(self, x: Any) -> Any:
         xp, x, a, b = floats(x, self.a, self.b)
         if not is_traced(x):

@@ -7,16 +7,18 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandits.arms.formulas import (
+    distance_below,
     floats,
     join,
     normal_log_density,
+    normal_shortfall,
     standardised,
 )
 from jaxbandits.arms.precision import require_resolved, require_width
 from jaxbandits.arms.ranges import between
 from jaxbandits.checks import REAL, SCALE
 from jaxbandits.numerics.axes import pick
-from jaxbandits.numerics.namespace import numpy_for, special_for
+from jaxbandits.numerics.namespace import special_for
 from jaxbandits.numerics.quadrature import gauss_legendre, tanh_sinh
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.numerics.wide import Wide
@@ -55,8 +57,8 @@ class ClippedGaussian(Arms):
         xp, loc, scale, low, high = floats(self.loc, self.scale, self.low, self.high)
         # Measured from the point of the interval nearest to loc, so that no large terms cancel.
         nearest = xp.where(loc < low, low, xp.where(loc > high, high, loc))
-        past_low = _excess(xp.where(loc < low, low - loc, loc - low) / scale)
-        past_high = _excess(xp.where(loc > high, loc - high, high - loc) / scale)
+        past_low = normal_shortfall(-xp.where(loc < low, low - loc, loc - low) / scale)
+        past_high = normal_shortfall(-xp.where(loc > high, loc - high, high - loc) / scale)
         # In a narrow interval those two cancel, but P(Y > x) is smooth and easy to integrate.
         width = high - low
         z = ((loc - low)[..., None] - width[..., None] * MEAN_NODES) / scale[..., None]
@@ -73,6 +75,16 @@ class ClippedGaussian(Arms):
     def sample(self, arm: Array, rng: Stream) -> Array:
         loc, scale, low, high = pick((Wide.of(self.loc), self.scale, self.low, self.high), arm)
         return jnp.clip(loc.high + (loc.low + scale * rng.normal()), low, high)
+
+    def shortfall(self, x: Any) -> Any:
+        xp, x, loc, scale, low, high = floats(x, self.loc, self.scale, self.low, self.high)
+        # It is the integral of the cdf up to x. As in `mean`, a narrow one goes by quadrature.
+        width = distance_below(low, xp.where(x >= high, high, x))
+        start, span = (low - loc) / scale, width / scale
+        z = start[..., None] + span[..., None] * MEAN_NODES
+        narrow = width * (special_for(z).ndtr(z) * MEAN_WEIGHTS).sum(axis=-1)
+        wide = scale * (normal_shortfall(start + span) - normal_shortfall(start))
+        return xp.where(span < 1, narrow, wide) + distance_below(high, x)
 
     def cdf(self, x: Any) -> Any:
         xp, x, loc, scale, low, high = floats(x, self.loc, self.scale, self.low, self.high)
@@ -99,10 +111,3 @@ class ClippedGaussian(Arms):
         inner = xp.where(inner < low, low, xp.where(inner > high, high, inner))
         masses = (last - first) * WEIGHTS * xp.exp(normal_log_density(z, 0, 1))
         return join([low, inner, high], -1), join([ndtr(z_low), masses, ndtr(-z_high)], -1)
-
-
-def _excess(z: Any) -> Any:
-    """E max(Z - z, 0) for a standard normal Z, and z ≥ 0."""
-    xp = numpy_for(z)
-    z = xp.minimum(z, 40)
-    return xp.exp(normal_log_density(z, 0, 1)) - z * special_for(z).ndtr(-z)

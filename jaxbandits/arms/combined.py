@@ -56,6 +56,12 @@ class Combined(Nested):
             reward = jnp.where(arm >= own.start, drawn, reward)
         return reward
 
+    def cvar(self, alpha: Any) -> Any:
+        return join([part.cvar(alpha) for part in self.members], axis=-1)
+
+    def shortfall(self, x: Any) -> Any:
+        return self._each(lambda part, own: part.shortfall(own), x)
+
     def cdf(self, x: Any) -> Any:
         return self._each(lambda part, own: part.cdf(own), x)
 

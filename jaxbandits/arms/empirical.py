@@ -21,6 +21,7 @@ from jaxbandits.checks import numbers
 from jaxbandits.errors import InputError
 from jaxbandits.module import static
 from jaxbandits.numerics.axes import pick, take
+from jaxbandits.numerics.cvar import tail_share
 from jaxbandits.numerics.namespace import numpy_for
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.protocols import Arms, Rewards
@@ -95,6 +96,19 @@ class Empirical(Arms):
         start, size = pick((sizes.cumsum(dtype=np.int32) - sizes, sizes), arm)
         return take(jnp.asarray(self.values), start + rng.below(size))
 
+    def cvar(self, alpha: Any) -> Any:
+        alpha = tail_share(alpha)
+        tails = [_mean_of_lowest(row, alpha * len(row)) for row in self.samples]
+        return numpy_for(tails).stack(tails) + 0 * self.means  # NaN, if a traced sample is.
+
+    def shortfall(self, x: Any) -> Any:
+        xp, x, _ = floats(x, self.means)
+        # From running sums, so that many points cost no more memory than one.
+        sums = [xp.pad(xp.cumsum(row), (1, 0)) for row in self.samples]
+        ranks = self._rank(x, "right")
+        below = xp.stack([own[ranks[..., arm]] for arm, own in enumerate(sums)], axis=-1)
+        return (ranks * x - below) / np.array(self.sizes, float)
+
     def cdf(self, x: Any) -> Any:
         return self._rank(x, "right") / np.array(self.sizes, float)
 
@@ -114,6 +128,14 @@ class Empirical(Arms):
         xp, x, _ = floats(x, self.means)
         ranks = [xp.searchsorted(row, x[..., arm], side) for arm, row in enumerate(self.samples)]
         return xp.stack(ranks, axis=-1)
+
+
+def _mean_of_lowest(rising: Any, count: Any) -> Any:
+    """The mean of the first `count` values, which need not be a whole number of them."""
+    xp = numpy_for(rising, count)
+    whole = xp.minimum(xp.floor(count), len(rising) - 1).astype(np.int32)
+    lowest = rising[:whole] if xp is np else rising * (np.arange(len(rising)) < whole)
+    return (lowest.sum() + (count - whole) * xp.asarray(rising)[whole]) / count
 
 
 def _checked_labels(labels: Any, num_arms: int) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ from typing import Any
 from jax import Array
 
 from jaxbandits.arms.formulas import (
+    distance_below,
     floats,
     nowhere,
     standardised,
@@ -13,6 +14,7 @@ from jaxbandits.arms.formulas import (
 from jaxbandits.checks import Interval
 from jaxbandits.numerics import kl
 from jaxbandits.numerics.axes import pick
+from jaxbandits.numerics.cvar import tail_share
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.numerics.variates import exponential
 from jaxbandits.protocols import Arms, Rewards, per_arm
@@ -44,6 +46,15 @@ class Exponential(Arms):
 
     def sample(self, arm: Array, rng: Stream) -> Array:
         return pick(self.means, arm) * exponential(rng)
+
+    def cvar(self, alpha: Any) -> Any:
+        xp, alpha, means = floats(tail_share(alpha), self.means)
+        return means * (1 + (1 - alpha) * xp.log1p(-xp.where(alpha == 1, 0, alpha)) / alpha)
+
+    def shortfall(self, x: Any) -> Any:
+        xp, x, means = floats(x, self.means)
+        reach = distance_below(0, x)
+        return reach + means * xp.expm1(-reach / means)
 
     def cdf(self, x: Any) -> Any:
         xp, x, means = floats(x, self.means)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from jaxbandits.errors import InputError
-from jaxbandits.numerics.namespace import numpy_for
+from jaxbandits.numerics.namespace import numpy_for, special_for
 from jaxbandits.protocols import RandomParameter
 
 LARGEST_LOG_RATIO = 80  # Its exponential is a finite float32.
@@ -42,6 +42,17 @@ def normal_log_density(x: Any, mean: Any, sd: Any) -> Any:
     """The log density of N(mean, sd²)."""
     xp, x, mean, sd = floats(x, mean, sd)
     return -xp.square((x - mean) / sd) / 2 - xp.log(sd) - math.log(2 * math.pi) / 2
+
+
+def normal_shortfall(z: Any) -> Any:
+    """E (z - Z)⁺ for a standard normal Z."""
+    xp = numpy_for(z)
+    return z * special_for(z).ndtr(z) + xp.exp(normal_log_density(xp.clip(z, -40, 40), 0, 1))
+
+
+def distance_below(value: Any, x: Any) -> Any:
+    """(x - value)⁺, with the derivatives of x - value where the two are equal."""
+    return numpy_for(value, x).where(value > x, 0.0, x - value)
 
 
 def standardised(x: Any, origin: Any, scale: Any) -> Any:

@@ -5,11 +5,18 @@ from typing import Any
 import numpy as np
 from jax import Array
 
-from jaxbandits.arms.formulas import floats, normal_log_density, nowhere, standardised
+from jaxbandits.arms.formulas import (
+    floats,
+    normal_log_density,
+    normal_shortfall,
+    nowhere,
+    standardised,
+)
 from jaxbandits.arms.precision import require_resolved
 from jaxbandits.checks import REAL, SCALE
 from jaxbandits.numerics import kl
 from jaxbandits.numerics.axes import pick
+from jaxbandits.numerics.cvar import tail_share
 from jaxbandits.numerics.namespace import special_for
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.numerics.wide import Wide
@@ -47,6 +54,14 @@ class Gaussian(Arms):
     def sample(self, arm: Array, rng: Stream) -> Array:
         mean, sd = pick((Wide.of(self.means), self.sd), arm)
         return mean.high + (mean.low + sd * rng.normal())
+
+    def cvar(self, alpha: Any) -> Any:
+        xp, alpha, means, sd = floats(tail_share(alpha), self.means, self.sd)
+        z = special_for(alpha).ndtri(xp.where(alpha == 1, 0.5, alpha))
+        return means - sd * xp.where(alpha == 1, 0, xp.exp(normal_log_density(z, 0, 1)) / alpha)
+
+    def shortfall(self, x: Any) -> Any:
+        return self.sd * normal_shortfall(standardised(x, self.means, self.sd))
 
     def cdf(self, x: Any) -> Any:
         z = standardised(x, self.means, self.sd)

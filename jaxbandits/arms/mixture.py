@@ -69,6 +69,9 @@ class Mixture(Nested):
             reward = jnp.where(chosen == index, component.sample(arm, own_rng), reward)
         return reward
 
+    def shortfall(self, x: Any) -> Any:
+        return (self._each(lambda component: component.shortfall(x)) * self.weights).sum(axis=-1)
+
     def cdf(self, x: Any) -> Any:
         return (self._each(lambda component: component.cdf(x)) * self.weights).sum(axis=-1)
 

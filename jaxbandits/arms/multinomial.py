@@ -6,11 +6,12 @@ from typing import Any
 from jax import Array
 
 from jaxbandits.arms.categorical import Categorical, probabilities
-from jaxbandits.arms.formulas import floats, nowhere, safe_log
+from jaxbandits.arms.formulas import distance_below, floats, nowhere, safe_log
 from jaxbandits.arms.precision import require_distinct
 from jaxbandits.arms.ranges import among
 from jaxbandits.checks import numbers
 from jaxbandits.errors import InputError
+from jaxbandits.numerics.cvar import lower_tail_mean, tail_share
 from jaxbandits.numerics.namespace import numpy_for
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.protocols import Arms, Rewards
@@ -64,12 +65,18 @@ class Multinomial(Arms):
     def sample(self, arm: Array, rng: Stream) -> Array:
         return self.choice.sample(arm, rng)
 
+    def cvar(self, alpha: Any) -> Any:
+        return lower_tail_mean(self.values, self.weights, tail_share(alpha))
+
+    def shortfall(self, x: Any) -> Any:
+        return self._expected(distance_below, x)
+
     def cdf(self, x: Any) -> Any:
         xp = numpy_for(self, x)
-        return xp.minimum(self._chance(xp.less_equal, x), 1)
+        return xp.minimum(self._expected(xp.less_equal, x), 1)
 
     def log_mass(self, x: Any) -> Any:
-        return safe_log(self._chance(numpy_for(self, x).equal, x))
+        return safe_log(self._expected(numpy_for(self, x).equal, x))
 
     def log_density(self, x: Any) -> Any:
         return nowhere(x, self.mean())
@@ -77,6 +84,6 @@ class Multinomial(Arms):
     def atoms(self) -> tuple[Any, Any]:
         return self.values, self.weights
 
-    def _chance(self, compare: Callable[[Any, Any], Any], x: Any) -> Any:
+    def _expected(self, term: Callable[[Any, Any], Any], x: Any) -> Any:
         _, x = floats(x)
-        return (compare(self.values, x[..., None]) * self.weights).sum(axis=-1)
+        return (term(self.values, x[..., None]) * self.weights).sum(axis=-1)

@@ -54,6 +54,10 @@ class Poisson(Arms):
     def sample(self, arm: Array, rng: Stream) -> Array:
         return poisson(pick(Wide.of(self.means), arm), rng)
 
+    def shortfall(self, x: Any) -> Any:
+        xp, x, means = floats(x, self.means)
+        return (x - means) * self.cdf(x) + means * xp.exp(self.log_mass(xp.floor(x)))
+
     def cdf(self, x: Any) -> Any:
         xp, x, means = floats(x, self.means)
         count = xp.floor(xp.where(xp.isinf(x) | (x < 0), 0, x))

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandits.arms.formulas import (
+    distance_below,
     floats,
     nowhere,
     standardised,
@@ -15,6 +16,7 @@ from jaxbandits.arms.precision import require_width
 from jaxbandits.arms.ranges import between
 from jaxbandits.checks import REAL
 from jaxbandits.numerics.axes import pick
+from jaxbandits.numerics.cvar import tail_share
 from jaxbandits.numerics.quadrature import tanh_sinh
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.numerics.wide import Wide
@@ -54,6 +56,15 @@ class Uniform(Arms):
         low, high = pick((Wide.of(self.low), Wide.of(self.high)), arm)
         reward = low.high + (low.low + (high - low).value * rng.uniform())
         return jnp.clip(reward, low.high, high.high)
+
+    def cvar(self, alpha: Any) -> Any:
+        _, alpha, low, high = floats(tail_share(alpha), self.low, self.high)
+        return (low * (2 - alpha) + high * alpha) / 2
+
+    def shortfall(self, x: Any) -> Any:
+        xp, x, low, high = floats(x, self.low, self.high)
+        inside = distance_below(low, x) ** 2 / (2 * (high - low))
+        return xp.where(x >= high, x - (low + high) / 2, inside)
 
     def cdf(self, x: Any) -> Any:
         xp, x, low, high = floats(x, self.low, self.high)

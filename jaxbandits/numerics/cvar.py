@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxbandits.checks import NON_NEGATIVE, Interval, is_traced, numbers
+from jaxbandits.checks import NON_NEGATIVE, Interval, is_traced, number, numbers
 from jaxbandits.errors import InputError
 from jaxbandits.numerics.namespace import numpy_for
 
@@ -25,6 +25,11 @@ def cvar(values: Any, alpha: Any, weights: Any = None) -> Any:
     """
     alpha = numbers("alpha", alpha, ALPHAS)
     return lower_tail_mean(*checked_atoms(values, weights, alpha=alpha), alpha)[()]
+
+
+def tail_share(alpha: Any) -> Any:
+    """One checked α."""
+    return number("alpha", alpha, ALPHAS)
 
 
 def checked_atoms(values: Any, weights: Any, **per_law: Any) -> tuple[Any, Any]:
@@ -64,4 +69,5 @@ def lower_tail_mean(values: Any, weights: Any, alpha: Any) -> Any:
     place = np.arange(values.shape[-1])
     cut = ((through[..., :-1] <= alpha) | (alpha == 1)).sum(axis=-1, keepdims=True)
     shares = weights * (place < cut) + (alpha - before) * (place == cut)
-    return (values * (shares / alpha)).sum(axis=-1)
+    # XLA turns a product with a mask into a select, which would drop an invalid weight's NaN.
+    return (values * (shares / alpha) + 0 * weights).sum(axis=-1)

@@ -11,9 +11,11 @@ from jax import Array
 
 from jaxbandits.errors import InputError, UndefinedError
 from jaxbandits.module import Module
+from jaxbandits.numerics.cvar import tail_share
 from jaxbandits.numerics.stream import Stream, run_keys, threefry
 from jaxbandits.protocols.parameters import RandomParameter
 from jaxbandits.protocols.setting import Rewards
+from jaxbandits.protocols.tails import cvar_by_search
 
 
 class Arms(Module):
@@ -41,7 +43,24 @@ class Arms(Module):
     def check(self) -> None:
         """Raise `InputError` if the working precision cannot simulate these arms."""
 
-    # The methods from here to `atoms` are optional. Bounds and analyses need them; runs do not.
+    # The methods from here to `atoms` are optional. Bounds and CVaR regret need them.
+
+    def cvar(self, alpha: Any) -> Any:
+        """CVaR_α, the mean of each arm's lowest share `alpha` of rewards, shaped like `mean()`.
+
+        By default it is worked out from `cdf` and `shortfall`.
+        """
+        alpha = tail_share(alpha)
+        try:
+            return cvar_by_search(self, alpha)
+        except UndefinedError as error:
+            raise UndefinedError(
+                f"{error} A CVaR needs cvar(alpha), or both cdf(x) and shortfall(x)."
+            ) from None
+
+    def shortfall(self, x: Any) -> Any:
+        """E (x - X_k)⁺ at a finite `x`. In its derivatives, an atom at `x` counts as below it."""
+        raise self._lacks("shortfall")
 
     def cdf(self, x: Any) -> Any:
         """P(X_k ≤ x), where `x` broadcasts against `[..., K]`."""

@@ -22,6 +22,17 @@ class Policy(Module):
     def check(self, setting: Setting) -> None:
         """Raise `InputError` if the policy does not apply. It runs before any compilation."""
 
+    def check_batches(self, batch_size: int) -> None:
+        """Raise `InputError` if the policy cannot wait for `batch_size` > 1 rewards at a time."""
+
+    def initial_pulls(self) -> Any:
+        """How often the policy pulls each arm before it compares them; by default, never.
+
+        Under batched feedback `select` cannot see the season's earlier pulls, so the engine makes
+        these for it, round-robin.
+        """
+        return 0
+
     def init(self, setting: Setting) -> Any:
         """The state before the first pull."""
         raise NotImplementedError(f"{type(self).__name__} must define init(setting).")

@@ -1,0 +1,26 @@
+"""CVaR regret."""
+
+from typing import Any
+
+from jaxbandits.numerics.cvar import tail_share
+from jaxbandits.protocols import Arms, Objective
+from jaxbandits.registry import OBJECTIVES
+
+
+@OBJECTIVES.register
+class CVaR(Objective):
+    """The best arm has the largest CVaR: regret is Σ_k (best CVaR - CVaR_k) N_k.
+
+    Baudry, Gautron, Kaufmann and Maillard (2021).
+
+    Args:
+        alpha: in (0, 1], the share of an arm's worst rewards whose mean is its CVaR.
+    """
+
+    alpha: Any
+
+    def __init__(self, alpha: float) -> None:
+        self.alpha = tail_share(alpha)
+
+    def values(self, arms: Arms) -> Any:
+        return arms.cvar(self.alpha)
