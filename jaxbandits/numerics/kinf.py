@@ -111,6 +111,11 @@ def phi(excess: Any, weights: Any) -> Any:
 
     Concrete values are solved in float64. Traced ones are differentiable, twice.
     """
+    return phi_with_point(excess, weights)[0]
+
+
+def phi_with_point(excess: Any, weights: Any) -> tuple[Any, Any]:
+    """`phi`, and the λ that attains it."""
     xp = numpy_for(excess, weights)
     atoms = xp.broadcast_arrays(xp.asarray(excess, float), xp.asarray(weights, float))
 
@@ -128,7 +133,7 @@ def phi(excess: Any, weights: Any) -> Any:
         step = jax.lax.stop_gradient(slope / curvature)
         inside = jnp.abs(step) < jnp.minimum(point, 1 - point) / 2
         value += jnp.where(inside, slope, 0) ** 2 / (2 * jnp.where(inside, curvature, 1))
-    return xp.where(value < 0, 0.0, value)
+    return xp.where(value < 0, 0.0, value), point
 
 
 def kinf_above(values: Any, weights: Any, target: Any, bound: Any) -> Any:

@@ -1,7 +1,8 @@
-"""Lower bounds on regret, and the tools of the analysis of sub-sampling duelling algorithms."""
+"""Lower bounds on regret, and the tools of the analysis of duelling and Dirichlet policies."""
 
 from jaxbandits.theory.balance import Balance, balance
 from jaxbandits.theory.bounds import LowerBound, burnetas_katehakis, kinf, lai_robbins, lower_bound
+from jaxbandits.theory.crossing import boundary_crossing
 from jaxbandits.theory.diversity import Diversity, diversity
 from jaxbandits.theory.left_tail import LeftTail, TailComparison, lighter_left_tail
 
@@ -12,6 +13,7 @@ __all__ = [
     "LowerBound",
     "TailComparison",
     "balance",
+    "boundary_crossing",
     "burnetas_katehakis",
     "diversity",
     "kinf",

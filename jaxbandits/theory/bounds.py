@@ -1,16 +1,27 @@
 """Asymptotic lower bounds: a policy that is good on every problem has regret ≳ constant × log T."""
 
+from contextlib import suppress
+from functools import partial
 from reprlib import repr as brief
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxbandits.checks import NON_NEGATIVE, is_traced, number, numbers
+from jaxbandits.checks import is_traced, numbers
 from jaxbandits.errors import InputError, UndefinedError
+from jaxbandits.numerics.cvar import checked_atoms, tail_share
+from jaxbandits.numerics.cvar_kinf import kinf_cvar
 from jaxbandits.numerics.kinf import kinf_above
 from jaxbandits.numerics.namespace import numpy_for
 from jaxbandits.protocols import Arms, Objective
-from jaxbandits.theory.problems import families, is_random, mean_gaps, require_fixed
+from jaxbandits.theory.problems import (
+    best_and_gaps,
+    families,
+    fine_atoms,
+    is_random,
+    mean_gaps,
+    require_fixed,
+)
 
 
 class LowerBound(NamedTuple):
@@ -20,38 +31,26 @@ class LowerBound(NamedTuple):
     name: str
 
 
-def kinf(values: Any, target: Any, bound: Any, weights: Any = None) -> Any:
-    """The least KL(F, G) over laws G on (-∞, bound] whose mean is at least `target`.
+def kinf(values: Any, target: Any, bound: Any, weights: Any = None, alpha: Any = 1.0) -> Any:
+    """The least KL(F, G) over laws G on (-∞, bound] whose CVaR_α is at least `target`.
 
-    It is the maximum over λ in [0, 1] of E log(1 + λ(target - X)/(bound - target)) (Honda and
-    Takemura 2010): 0 if F has that mean already, and otherwise ∞ if `target` ≥ `bound`.
-    It is differentiable in all its arguments.
+    For the mean, α = 1, it is the maximum over λ in [0, 1] of E log(1 - λ + λZ), with
+    Z = (bound - X)/(bound - target) (Honda and Takemura 2010). For α < 1 it is the least such
+    maximum over y in (target, bound], with Z = (y - X)⁺/(α(y - target)). It is 0 if F reaches
+    `target` already, and otherwise ∞ if `target` ≥ `bound`. It is differentiable in all arguments.
 
     Args:
         values: `[..., M]`, the atoms of F.
         target, bound: numbers, or arrays that broadcast against `[...]`.
         weights: `[..., M]`, scaled here to sum to 1. By default they are equal.
+        alpha: one number in (0, 1].
     """
-    values, target = numbers("values", values), numbers("target", target)
-    bound = numbers("bound", bound)
-    if values.ndim == 0 or values.shape[-1] == 0:
-        raise InputError(f"values must list at least one number, but has shape {values.shape}.")
-    size = values.shape[-1]
-    weights = np.ones(size) if weights is None else numbers("weights", weights, NON_NEGATIVE)
-    if weights.shape[-1:] != (size,):
-        raise InputError(f"weights must list {size:,} numbers, but has shape {weights.shape}.")
-    try:
-        np.broadcast_shapes(values.shape[:-1], weights.shape[:-1], target.shape, bound.shape)
-    except ValueError:
-        raise InputError(
-            f"target {target.shape} and bound {bound.shape} must broadcast against all but the "
-            f"last axis of values {values.shape} and weights {weights.shape}."
-        ) from None
-    total = weights.sum(axis=-1, keepdims=True)
-    if not is_traced(total) and (total == 0).any():
-        raise InputError("weights must have a positive sum, but are all 0.")
+    target, bound, alpha = numbers("target", target), numbers("bound", bound), tail_share(alpha)
+    values, weights = checked_atoms(values, weights, target=target, bound=bound)
     bound = _at_least(bound, values.max(axis=-1), "values")
-    return kinf_above(values, weights / total, target, bound)[()]
+    if _is_mean(alpha):
+        return kinf_above(values, weights, target, bound)[()]
+    return kinf_cvar(values, weights, target, bound, alpha)[()]
 
 
 def lai_robbins(arms: Arms) -> Any:
@@ -62,48 +61,65 @@ def lai_robbins(arms: Arms) -> Any:
     """
     require_fixed(arms, "lai_robbins")
     best, gaps = mean_gaps(arms)
-    return _constant(gaps, arms.kl_to_mean(best))
+    xp = numpy_for(gaps)
+    counted = ~((gaps == 0) | (arms.kl_to_mean(best) == np.inf))
+    # The other arms' divergences can have infinite slopes, and 0 × ∞ would spoil the gradient.
+    return _constant(gaps * counted, arms.kl_to_mean(xp.where(counted, best, arms.mean())))
 
 
-def burnetas_katehakis(arms: Arms, bound: Any = None) -> Any:
-    """Σ gap_k / Kinf(F_k, μ*) over the arms that are not best (Burnetas and Katehakis 1996).
+def burnetas_katehakis(arms: Arms, bound: Any = None, alpha: Any = 1.0) -> Any:
+    """Σ gap_k / Kinf(F_k, best value) over the arms that are not best.
 
-    It binds policies that know only that no reward exceeds `bound`, which by default is the top of
-    the arms' range in any run. The result is like that of `lai_robbins`. Continuous laws go by
-    quadrature.
+    It binds policies that know only that no reward exceeds `bound`. The result is like that of
+    `lai_robbins`. Continuous laws go by quadrature. Burnetas and Katehakis (1996); for the CVaR,
+    Baudry, Gautron, Kaufmann and Maillard (2021).
+
+    Args:
+        bound: one number, or one for each arm. By default, the top of the arms' range in any run.
+        alpha: below 1, the values, gaps and Kinf are those of CVaR_α rather than of the mean.
     """
     require_fixed(arms, "burnetas_katehakis")
-    high = arms.rewards().high
+    alpha, high = tail_share(alpha), arms.rewards().high
     top = numpy_for(high).max(high)
     if not is_traced(top) and top == np.inf:
         raise UndefinedError(
             f"burnetas_katehakis needs bounded rewards, but these {type(arms).__name__} arms "
             "have no upper bound."
         )
-    values, weights = arms.atoms()
-    bound = top if bound is None else _at_least(number("bound", bound), top, "the rewards")
-    best, gaps = mean_gaps(arms)
-    return _constant(gaps, kinf_above(values, weights, best, bound))
+    best, gaps = mean_gaps(arms) if _is_mean(alpha) else best_and_gaps(arms.cvar(alpha))
+    bound = top if bound is None else numbers("bound", bound, max_ndim=1)
+    if np.shape(bound) not in ((), gaps.shape[-1:]):
+        raise InputError(
+            f"bound must be one number, or one for each of {gaps.shape[-1]:,} arms, "
+            f"but lists {len(bound):,}."
+        )
+    bound = _at_least(bound, high, "the rewards")
+    if _is_mean(alpha):
+        return _constant(gaps, kinf_above(*arms.atoms(), best, bound))
+    return _constant(gaps, kinf_cvar(*fine_atoms(arms), best, bound, alpha))
 
 
-def lower_bound(arms: Arms, objective: Objective | None = None) -> LowerBound | None:
-    """The bound on mean regret that applies to these arms, or None if there is none.
+def lower_bound(
+    arms: Arms, objective: Objective | None = None, bound: Any = None
+) -> LowerBound | None:
+    """The bound on mean or CVaR regret that applies to these arms, or None if there is none.
 
-    It is Lai-Robbins within a one-parameter family, else Burnetas-Katehakis for bounded rewards.
-    Listed problems give their average constant. Random ones give None: near-ties usually make the
-    average infinite. So does an objective that values the arms otherwise than by their means.
+    For the mean it is Lai-Robbins within a one-parameter family, unless the policies are told a
+    `bound`. Otherwise it is Burnetas-Katehakis, for bounded rewards. Listed problems give their
+    average constant. Random ones give None: near-ties usually make the average infinite. So does
+    an objective that values the arms by neither their means nor their CVaRs at its `alpha`.
     """
     if not isinstance(objective, Objective | None):
         raise InputError(f"objective must be an Objective or None, but is {brief(objective)}.")
-    if is_random(arms):
+    if is_random(arms) or (alpha := _tail_of(objective, arms)) is None:
         return None
-    if objective is not None and not np.array_equal(objective.values(arms), arms.mean()):
-        return None
+    bounded = arms.rewards().range.high < np.inf
     theorems: dict[str, Any] = {}
-    if len(families(arms)) == 1:
+    if alpha == 1 and len(families(arms)) == 1 and (bound is None or not bounded):
         theorems["Lai-Robbins"] = lai_robbins
-    if arms.rewards().range.high < np.inf:
-        theorems["Burnetas-Katehakis"] = burnetas_katehakis
+    if bounded:
+        title = "Burnetas-Katehakis" if alpha == 1 else "CVaR Burnetas-Katehakis"
+        theorems[title] = partial(burnetas_katehakis, bound=bound, alpha=alpha)
     for name, theorem in theorems.items():
         try:
             constant = float(np.mean(theorem(arms)))
@@ -111,6 +127,21 @@ def lower_bound(arms: Arms, objective: Objective | None = None) -> LowerBound | 
             continue
         return LowerBound(constant, name) if np.isfinite(constant) else None
     return None
+
+
+def _tail_of(objective: Objective | None, arms: Arms) -> Any:
+    """The α at which the objective's values are the arms' CVaRs: 1 for means, None if neither."""
+    if objective is None:
+        return 1.0
+    values, alpha = objective.values(arms), getattr(objective, "alpha", 1.0)
+    with suppress(InputError):
+        if alpha != 1 and np.array_equal(values, arms.cvar(alpha)):
+            return alpha
+    return 1.0 if np.allclose(values, arms.mean(), rtol=1e-12, atol=0) else None
+
+
+def _is_mean(alpha: Any) -> bool:
+    return not is_traced(alpha) and bool(alpha == 1)
 
 
 def _at_least(bound: Any, top: Any, holder: str) -> Any:

@@ -6,11 +6,12 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxbandits.errors import InputError
+from jaxbandits.errors import InputError, UndefinedError
 from jaxbandits.numerics.namespace import numpy_for
 from jaxbandits.protocols import Arms, RandomParameter
 
 TIE_ROUNDINGS = 4
+FINE_CELLS = 4096
 
 
 def is_random(arms: Arms) -> bool:
@@ -43,9 +44,40 @@ def families(arms: Arms) -> set[type]:
 
 
 def mean_gaps(arms: Arms) -> tuple[Any, Any]:
-    """The best mean, `[..., 1]`, and the gaps. Means that differ only by rounding are tied."""
-    xp = numpy_for(arms)
-    means = xp.asarray(arms.mean(), float)
-    best = means.max(axis=-1, keepdims=True)
-    gaps = best - means
+    """`best_and_gaps` of the means."""
+    return best_and_gaps(arms.mean())
+
+
+def best_and_gaps(values: Any) -> tuple[Any, Any]:
+    """The best of the arms' values, `[..., 1]`, and the gaps, which are 0 within rounding."""
+    xp = numpy_for(values)
+    values = xp.asarray(values, float)
+    best = values.max(axis=-1, keepdims=True)
+    gaps = best - values
     return best, gaps * ~(gaps <= TIE_ROUNDINGS * np.finfo(gaps.dtype).eps * xp.abs(best))
+
+
+def fine_atoms(arms: Arms) -> tuple[Any, Any]:
+    """Atoms for an integrand with a kink, which defeats the quadrature rule of a continuous law.
+
+    The rule's nodes are subdivided into cells. Point masses stay where they are, and the rest of
+    each cell's mass goes to its middle.
+    """
+    values, weights = arms.atoms()
+    parts = FINE_CELLS // values.shape[-1]
+    if parts < 2 or arms.rewards().support is not None:
+        return values, weights
+    xp = numpy_for(arms)
+    nodes = xp.moveaxis(xp.sort(xp.broadcast_arrays(values, weights)[0], axis=-1), -1, 0)
+    steps = (np.arange(parts) / parts).reshape(-1, *[1] * (nodes.ndim - 1))
+    edges = nodes[:-1, None] + xp.diff(nodes, axis=0)[:, None] * steps
+    edges = xp.concatenate([edges.reshape(-1, *nodes.shape[1:]), nodes[-1:]])
+    try:
+        cdf, points = arms.cdf(edges), xp.exp(arms.log_mass(edges[1:])) * (edges[1:] > edges[:-1])
+    except UndefinedError:
+        return values, weights
+    spread = xp.diff(cdf, axis=0) - points
+    spread *= spread > 0  # Rounding could leave a negative mass.
+    values = xp.concatenate([edges, (edges[:-1] + edges[1:]) / 2, edges[-1:]])
+    weights = xp.concatenate([cdf[:1], points, spread, 1 - cdf[-1:]])
+    return xp.moveaxis(values, 0, -1), xp.moveaxis(weights, 0, -1)
