@@ -1,6 +1,7 @@
 """The compiled part of a simulation: pure functions that run one chunk of runs."""
 
+from jaxbandits.engine.batches import in_batches
 from jaxbandits.engine.loop import Chunk, Progress
 from jaxbandits.engine.recorders import LastPull, Pull, PullCounts, Recorder
 
-__all__ = ["Chunk", "LastPull", "Progress", "Pull", "PullCounts", "Recorder"]
+__all__ = ["Chunk", "LastPull", "Progress", "Pull", "PullCounts", "Recorder", "in_batches"]

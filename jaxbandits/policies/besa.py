@@ -3,6 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
+from jaxbandits.errors import InputError
 from jaxbandits.module import Module
 from jaxbandits.numerics.axes import pick
 from jaxbandits.numerics.choice import ArmSet
@@ -23,6 +24,12 @@ class BESA(Policy):
     """See `besa`. The tournament is played in `update`, because drawing reorders the decks."""
 
     run_axis = True
+
+    def check_batches(self, batch_size: int) -> None:
+        raise InputError(
+            f"batch_size is {batch_size:,}, but besa needs each reward to play its next "
+            "tournament. Use batch_size 1, or a policy such as thompson or b-cvts."
+        )
 
     def init(self, setting: Setting) -> Tournament:
         decks = Decks.empty(setting.shape, setting.horizon, setting.accounting)

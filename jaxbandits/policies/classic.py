@@ -60,6 +60,9 @@ class ExploreThenCommit(Policy):
     run_axis = True
     pulls: Any
 
+    def initial_pulls(self) -> Any:
+        return self.pulls
+
     def init(self, setting: Setting) -> Commitment:
         return Commitment(_centred_tally(setting), jnp.full(setting.batch, _UNDECIDED, jnp.int32))
 

@@ -21,6 +21,9 @@ class IndexPolicy(Policy):
         """The `[K]` scores after `t` pulls. Those of arms with no reward are ignored."""
         raise NotImplementedError(f"{type(self).__name__} must define index(state, t, rng).")
 
+    def initial_pulls(self) -> int:
+        return 1
+
     def init(self, setting: Setting) -> Any:
         return Tally.empty(setting.shape, unit=setting.rewards.unit)
 

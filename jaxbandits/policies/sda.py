@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandits.checks import flag
+from jaxbandits.errors import InputError
 from jaxbandits.module import Module, static
 from jaxbandits.numerics.axes import pick, where
 from jaxbandits.numerics.choice import ArmSet
@@ -91,6 +92,13 @@ class SDA(Policy):
     @property
     def run_axis(self) -> bool:  # type: ignore[override]
         return self.sampler.run_axis
+
+    def check_batches(self, batch_size: int) -> None:
+        raise InputError(
+            f"batch_size is {batch_size:,}, but an SDA (rb-sda, lb-sda, sw-sda, lds-sda, ssmc) "
+            "needs each round's rewards to plan the next. Use batch_size 1, or a policy such as "
+            "thompson or b-cvts."
+        )
 
     def init(self, setting: Setting) -> Round:
         history = RunningSums.empty(setting.shape, setting.horizon, setting.accounting)

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxbandits.checks import is_traced, whole_number
-from jaxbandits.engine import Chunk, PullCounts, Recorder
+from jaxbandits.engine import Chunk, PullCounts, Recorder, in_batches
 from jaxbandits.errors import InputError
 from jaxbandits.numerics.stream import run_keys
 from jaxbandits.objectives import Mean
@@ -21,6 +21,8 @@ from jaxbandits.simulation.layout import plan_layout
 from jaxbandits.simulation.memory import require_memory
 from jaxbandits.simulation.result import Result
 from jaxbandits.simulation.sizes import MAX_RUNS, check_sizes
+
+MAX_BATCH_SIZE = 10**9
 
 
 class Simulation:
@@ -40,12 +42,12 @@ class Simulation:
         chunk_size: int | None = None,
         first_run: int = 0,
     ) -> None:
-        objective = Mean() if objective is None else objective
         _require_instance("policy", policy, Policy, "jb.policies.rb_sda()")
         _require_instance("arms", arms, Arms, "jb.arms.Bernoulli([0.8, 0.9])")
-        _require_instance("objective", objective, Objective, "jb.objectives.Mean()")
         if is_traced((policy, arms, objective, seed)):
             raise InputError("simulate runs on the host: it cannot be under jit, vmap or grad.")
+        objective = default_objective(policy) if objective is None else objective
+        _require_instance("objective", objective, Objective, "jb.objectives.Mean()")
         self.policy, self.arms, self.objective = policy, arms, objective
         listed = arms.listed_runs
         sizes = check_sizes(
@@ -56,7 +58,9 @@ class Simulation:
         self.first_run = whole_number("first_run", first_run, 0, MAX_RUNS - self.runs)
         if listed not in (None, self.runs):
             raise InputError(f"runs is {self.runs:,}, but the arms list {listed:,} problems.")
-        whole_number("batch_size", batch_size, 1, 1)
+        self.batch_size = whole_number("batch_size", batch_size, 1, MAX_BATCH_SIZE)
+        if self.batch_size > 1:
+            policy.check_batches(self.batch_size)
 
         arms.check()
         self.setting = Setting.of(arms.rewards(), arms.num_arms, self.horizon)
@@ -66,7 +70,8 @@ class Simulation:
         require_memory(
             self.result_bytes, f"the results of {self.runs:,} runs at {len(self.t):,} checkpoints"
         )
-        _, one_run = self._chunk(np.array([self.first_run]), PullCounts())
+        problem, one_run = self._chunk(np.array([self.first_run]), PullCounts())
+        objective.values(problem)  # It refuses arms that it cannot rank.
         shapes = jax.eval_shape(Chunk.start, one_run, self.setting)
         self._layout = plan_layout(shapes, self.runs, sizes.chunk_size)
         self.chunk_size = self._layout.width
@@ -127,7 +132,8 @@ class Simulation:
     def _chunk(self, runs: Any, recorder: Recorder) -> tuple[Arms, Chunk]:
         problems = self.arms.for_runs(self.seed, runs, self.first_run)
         keys = run_keys(self.seed, runs)
-        return problems, Chunk.of(self.policy, problems, recorder, keys, padded(self.t))
+        policy = in_batches(self.policy, min(self.batch_size, self.horizon))
+        return problems, Chunk.of(policy, problems, recorder, keys, padded(self.t))
 
     def _store(self, result: Result, rows: Any, problems: Arms, counts: Any) -> None:
         """Turn a chunk's `[C, K, runs]` pull counts into its rows of the result."""
@@ -169,8 +175,9 @@ def simulate(
         runs: optional if the arms list one problem for each run.
         seed: from 0 to 2⁶⁴ - 1. A run's draws depend only on it and on the run's index.
         checkpoints: when to record regret, besides the horizon. By default, up to 50 log-spaced.
-        objective: what ranks the arms; by default their means.
-        batch_size: how many pulls' rewards arrive together.
+        objective: what ranks the arms; by default their means. A policy with an `alpha` below 1
+            has no default.
+        batch_size: how many pulls' rewards arrive together. The horizon still counts pulls.
         chunk_size: how many runs advance together. By default it is fitted to the device.
         first_run: the index of the first run, for computing one study in parts.
 
@@ -190,6 +197,18 @@ def simulate(
         chunk_size=chunk_size,
         first_run=first_run,
     ).run()
+
+
+def default_objective(policy: Policy) -> Objective:
+    """The mean, unless that would judge a risk-averse policy by what it does not aim for."""
+    alpha = getattr(policy, "alpha", 1)
+    if isinstance(alpha, float | np.number | np.ndarray | jax.Array) and np.any(np.less(alpha, 1)):
+        raise InputError(
+            f"The policy has alpha={alpha}, so it needs an explicit objective: "
+            f"objective=jb.objectives.CVaR({alpha}) for CVaR regret, or jb.objectives.Mean(). "
+            'In a study file, add an [objective] table with name = "cvar" and its alpha.'
+        )
+    return Mean()
 
 
 def _require_instance(name: str, value: Any, kind: type, example: str) -> None:
