@@ -2,8 +2,10 @@
 
 from importlib.metadata import version
 
-from jaxbandits import arms, extend, objectives, policies, protocols, testing, theory
+from jaxbandits import arms, data, extend, objectives, policies, protocols, testing, theory
+from jaxbandits.advice import recommend
 from jaxbandits.errors import InputError
+from jaxbandits.numerics.cvar import cvar
 from jaxbandits.simulation import Result, Simulation, Trace, simulate, undersampling, watch
 
 __version__ = version("jaxbandits")
@@ -14,10 +16,13 @@ __all__ = [
     "Simulation",
     "Trace",
     "arms",
+    "cvar",
+    "data",
     "extend",
     "objectives",
     "policies",
     "protocols",
+    "recommend",
     "simulate",
     "testing",
     "theory",

@@ -12,6 +12,7 @@ class Problem:
     baseline_name: str
     arms: jb.protocols.Arms
     horizon: int = 20_000
+    objective: jb.protocols.Objective | None = None
 
 
 @dataclass(frozen=True)
@@ -48,9 +49,25 @@ PUBLISHED_COLUMNS = [
     Case("rb-sda", policies.rb_sda(), GAUSSIAN, 256, 256),
 ]
 
+MAIZE = jb.data.load_dataset("maize", select=[57, 72, 87, 102])
+MAIZE_BOUND = 10_000
+
+
+def maize_cases(alpha: float) -> list[Case]:
+    baseline_name = f"csv:maize.csv:{alpha}:{MAIZE_BOUND}:4"
+    objective = jb.objectives.CVaR(alpha)
+    problem = Problem(f"maize {alpha:.0%}", baseline_name, MAIZE.arms(), 10_000, objective)
+    return [
+        Case("u-ucb", policies.u_ucb(alpha, MAIZE_BOUND), problem, 128, 16),
+        Case("cvar-ucb", policies.cvar_ucb(alpha, MAIZE_BOUND), problem, 128, 16),
+        Case("b-cvts", policies.b_cvts(alpha, MAIZE_BOUND), problem, 64, 4),
+    ]
+
+
 CASES = [
     *PUBLISHED_COLUMNS,
     Case("lb-sda", policies.lb_sda(), BERNOULLI, 512, 512),
     Case("kl-ucb", policies.kl_ucb("bernoulli"), BERNOULLI, 256, 16),
     Case("sw-sda", policies.sw_sda(), GAUSSIAN, 64, 128),
+    *(case for alpha in (0.05, 0.2, 0.8) for case in maize_cases(alpha)),
 ]

@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import median
 
 import jax
-from cases import Case
+from cases import MAIZE, Case
 
 import jaxbandits as jb
 
@@ -35,6 +35,8 @@ def built_baseline() -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
         program, source = Path(folder, "baseline"), Path(__file__).with_name("baseline.c")
         subprocess.run(["cc", "-O3", "-march=native", "-o", program, source, "-lm"], check=True)
+        rows = [f"{arm},{x}" for arm, sample in enumerate(MAIZE.samples) for x in sample]
+        Path(folder, "maize.csv").write_text("\n".join(["arm,reward", *rows]))
         yield program
 
 
@@ -42,13 +44,20 @@ def baseline_speed(program: Path, case: Case, seed: int) -> float:
     """Pulls per CPU second."""
     sizes = [str(n) for n in (case.problem.horizon, case.baseline_runs, seed)]
     command = [program, case.baseline_policy, case.problem.baseline_name, *sizes]
-    return json.loads(subprocess.check_output(command))["pulls_per_cpu_second"]
+    return json.loads(subprocess.check_output(command, cwd=program.parent))["pulls_per_cpu_second"]
 
 
 def simulation(case: Case, seed: int = 0) -> jb.Simulation:
     runs = case.runs if on_cpu() else ACCELERATOR_RUNS
     problem = case.problem
-    return jb.Simulation(case.policy, problem.arms, horizon=problem.horizon, runs=runs, seed=seed)
+    return jb.Simulation(
+        case.policy,
+        problem.arms,
+        horizon=problem.horizon,
+        runs=runs,
+        seed=seed,
+        objective=problem.objective,
+    )
 
 
 def speed(case: Case, seed: int, clock: Callable[[], float] | None = None) -> float:

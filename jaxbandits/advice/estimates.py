@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.stats import binom
+from scipy.special import gammaln, softmax, xlog1py, xlogy
 
 from jaxbandits.advice.shares import Floats, Integers
 
@@ -39,7 +39,9 @@ def cautious_cvar(rewards: Floats, floor: float, alphas: ArrayLike) -> Floats:
     for alpha in np.atleast_1d(alphas):
         reach = 10 * np.sqrt(n * alpha * (1 - alpha)) + 30  # Beyond it lies less than 1e-16.
         count = np.arange(max(0, int(n * alpha - reach)), min(n, int(n * alpha + reach)) + 1)
-        expected.append(floor + np.sum(binom.pmf(count, n, alpha) * sums[count + 1] / (count + 1)))
+        log_powers = xlogy(count, alpha) + xlog1py(n - count, -alpha)
+        chances = softmax(log_powers - gammaln(count + 1) - gammaln(n - count + 1))
+        expected.append(floor + np.sum(chances * sums[count + 1] / (count + 1)))
     return np.array(expected)
 
 

@@ -48,6 +48,22 @@ def put(flat: Array, index: Array, values: Array) -> Array:
     )
 
 
+def take_windows(flat: Array, starts: Array, size: int) -> Array:
+    """The `size` consecutive entries from each of `starts` on, along a new last axis."""
+
+    def window(start: Array) -> Array:
+        return jax.lax.dynamic_slice_in_dim(flat, start, size, allow_negative_indices=False)
+
+    return jnp.vectorize(window, signature="()->(n)")(starts) if starts.ndim else window(starts)
+
+
+def put_windows(flat: Array, starts: Array, values: Array) -> Array:
+    """`flat` with each row of `values` written from its start on. The windows are disjoint."""
+    if starts.ndim == 0:
+        return jax.lax.dynamic_update_slice(flat, values, [starts], allow_negative_indices=False)
+    return put(flat, starts[..., None] + leading_index(values.shape[-1], 0), values)
+
+
 def pick(per_arm: Tree, arm: Array) -> Tree:
     """Each run's entry for its own `arm`, from every leaf. A `[K]` leaf is shared by all runs."""
 

@@ -17,7 +17,8 @@ _LEAST_MEAN_FOR_REJECTION = 10
 def binomial(trials: Array, marked: Array, total: Array, rng: Stream) -> Array:
     """How many of `trials` draws with replacement from `total` items hit the `marked` ones.
 
-    All are int32 arrays of one shape, as is the result. With no items, no draw hits.
+    All are arrays of one shape: int32, as is the result, or floats for `marked` and `total`,
+    such as p and 1. With no items, no draw hits.
     """
     inversion_rng, rejection_rng = rng.split()
     # Floats are dense only near 0, so the rarer outcome is the one that is counted.

@@ -44,6 +44,11 @@ class Accounting(Module):
         """Empty sums."""
         return self.sum_of(jnp.zeros(shape, self.dtype))
 
+    def amount(self, total: Sum) -> Array:
+        """The nearest float to a sum, on the scale of the rewards."""
+        units = total.astype(float) if self.fits_int32 else total.value
+        return units if self.unit is None else units * self.unit
+
     def assemble(self, parts: list[Array]) -> Sum:
         """The sum whose `jax.tree.leaves` are `parts`."""
         return parts[0] if self.fits_int32 else Wide(*parts)

@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxbandits.numerics.axes import leading_index, pick
 from jaxbandits.numerics.fusion import materialize
 from jaxbandits.numerics.kl import deviance
 from jaxbandits.numerics.stream import Stream, open_unit
 
 UNDRAWN = -math.inf
+_LONGEST_RETRIED_AXIS = 128
 
 
 def until_accepted(propose: Callable[[Stream], Array], draws: Array, rng: Stream) -> Array:
@@ -31,22 +34,49 @@ def until_accepted(propose: Callable[[Stream], Array], draws: Array, rng: Stream
     return jax.lax.while_loop(unfinished, attempt, (jnp.uint32(0), draws))[1]
 
 
-def gamma(shape: Array, rng: Stream) -> Array:
-    """Gamma(shape, 1) draws for shapes of at least 1 (Marsaglia and Tsang 2000)."""
-    d = shape - 1 / 3
-    c = jax.lax.rsqrt(9 * d)
+def until_all_accepted(
+    propose: Callable[[Array, Stream], Array], parameter: Array, rng: Stream
+) -> Array:
+    """A draw for each entry of `parameter`, by proposals that are seldom `UNDRAWN`.
 
-    def propose(rng: Stream) -> Array:
+    After one proposal for all, each attempt retries a single entry along a short first axis.
+    """
+    first_rng, retry_rng = rng.split()
+    if parameter.ndim == len(rng.batch) or len(parameter) > _LONGEST_RETRIED_AXIS:
+        return until_accepted(partial(propose, parameter), jnp.full_like(parameter, UNDRAWN), rng)
+    places = leading_index(len(parameter), parameter.ndim - 1)
+
+    def last_undrawn(draws: Array) -> Array:
+        return jnp.where(draws == UNDRAWN, places, -1).max(axis=0)
+
+    def retry(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        number, draws, place = carry
+        proposal = propose(pick(parameter, jnp.maximum(place, 0)), retry_rng.fork(number))
+        draws = materialize(jnp.where(places == place, materialize(proposal), draws))
+        return number + 1, draws, last_undrawn(draws)
+
+    draws = materialize(propose(parameter, first_rng))
+    start = (jnp.uint32(0), draws, last_undrawn(draws))
+    return jax.lax.while_loop(lambda carry: carry[2].max() >= 0, retry, start)[1]
+
+
+def gamma(shape: Array, rng: Stream) -> Array:
+    """Gamma(shape, 1) draws for shapes of at least 1, or 0 (Marsaglia and Tsang 2000)."""
+
+    def propose(shape: Array, rng: Stream) -> Array:
         normal_rng, test_rng = rng.split()
+        d = shape - 1 / 3
         x = normal_rng.normal(shape.shape)
-        w = c * x
+        w = x / jnp.sqrt(9 * d)
         growth = w * (3 + w * (3 + w))  # (1 + w)³ - 1, without cancellation
         cube = (1 + w) ** 3
         log_acceptance = x * x / 2 - d * deviance(jnp.ones_like(w), cube, -growth)
-        rejected = (w <= -1) | (jnp.log(test_rng.uniform(shape.shape)) > log_acceptance)
-        return jnp.where(rejected, UNDRAWN, d * cube)
+        log_test = jnp.log(test_rng.uniform(shape.shape))
+        proposal = jnp.where((w <= -1) | (log_test > log_acceptance), UNDRAWN, d * cube)
+        # Shape 1 is rejected most often, and is just an exponential.
+        return jnp.where(shape <= 1, -shape * log_test, proposal)
 
-    return until_accepted(propose, jnp.full(shape.shape, UNDRAWN, shape.dtype), rng)
+    return until_all_accepted(propose, materialize(shape), rng)
 
 
 def fair_binomial(trials: Array, rng: Stream) -> Array:

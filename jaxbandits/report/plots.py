@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from scipy.special import stdtrit
 
-from jaxbandits import Result
+from jaxbandits import InputError, Result
 from jaxbandits.checks import NON_NEGATIVE, number
 from jaxbandits.theory import LowerBound
 
@@ -32,14 +32,18 @@ def plot_regret(
     ax: Axes | None = None,
     *,
     log_time: bool = True,
-    bound: LowerBound | None = None,
+    bound: LowerBound | float | None = None,
 ) -> Axes:
     """Draw each policy's mean regret with a pointwise 95% confidence band, and return the axes.
 
     Without `ax`, the axes belong to a new figure, which is `ax.figure`. A `bound` from
-    `theory.lower_bound` is drawn as constant × log t. It is cut off at 1.5 times the height that
+    `theory.lower_bound` or its constant, is drawn as constant × log t. It is cut off at 1.5 times the height that
     the curves need.
     """
+    if not isinstance(results, Mapping) or not all(isinstance(r, Result) for r in results.values()):
+        raise InputError('results must map labels to results, as in {"rb-sda": result}.')
+    if not isinstance(bound, LowerBound | None):
+        bound = LowerBound(number("bound", bound, NON_NEGATIVE), "The")
     if ax is None:
         ax = Figure(figsize=(8, 4.5), layout="constrained").add_subplot()
 

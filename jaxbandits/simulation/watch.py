@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from jaxbandits.checks import whole_number
 from jaxbandits.engine import LastPull
 from jaxbandits.errors import InputError
+from jaxbandits.objectives import Mean
 from jaxbandits.protocols import Arms, Policy
 from jaxbandits.simulation.simulation import Simulation
 from jaxbandits.simulation.sizes import MAX_RUNS
@@ -61,9 +62,9 @@ class Trace:
 
 
 def watch(
-    policy: Policy, arms: Arms, *, horizon: int, seed: int = 0, run: int = 0, **options: Any
+    policy: Policy, arms: Arms, *, horizon: int, seed: int = 0, run: int = 0, batch_size: int = 1
 ) -> Trace:
-    """Replay run number `run` of `simulate(policy, arms, horizon=horizon, seed=seed, **options)`.
+    """Replay run number `run` of `simulate(policy, arms, horizon=horizon, seed=seed)`.
 
     The horizon is at most 10⁶.
     """
@@ -80,7 +81,8 @@ def watch(
         seed=seed,
         first_run=run,
         checkpoints=range(1, horizon),
-        **options,
+        batch_size=batch_size,
+        objective=Mean(),  # It plays no part in a run.
     )
     traces = []
 

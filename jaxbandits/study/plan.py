@@ -1,6 +1,7 @@
 """From a `Study` to simulations that have passed every check and done no work."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -41,8 +42,13 @@ class Plan:
         return next(iter(self.simulations.values()))
 
     def lower_bound(self) -> LowerBound | None:
-        """The asymptotic bound on regret, where one applies."""
-        return lower_bound(self._first.arms, self._first.objective)
+        """The asymptotic bound on regret, where one applies, for the loosest `bound` assumed."""
+        told = [
+            getattr(simulation.policy, "bound", None) for simulation in self.simulations.values()
+        ]
+        bounds = [bound for bound in told if bound is not None]
+        loosest = reduce(np.maximum, bounds) if bounds else None
+        return lower_bound(self._first.arms, self._first.objective, loosest)
 
     def resolved_study(self) -> dict[str, Any]:
         """The study as JSON with its defaults written out, so that equal studies compare equal."""

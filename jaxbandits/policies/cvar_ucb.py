@@ -1,0 +1,107 @@
+"""Optimistic policies for CVaR."""
+
+import math
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandits.checks import NON_NEGATIVE, number
+from jaxbandits.numerics.axes import along_arms
+from jaxbandits.numerics.sorted_rewards import Cuts, SortedRewards
+from jaxbandits.numerics.stream import Stream
+from jaxbandits.policies.index import IndexPolicy
+from jaxbandits.policies.risk import bounds_of_arms, checked_risk, require_bounded
+from jaxbandits.protocols import Policy, Setting
+from jaxbandits.registry import POLICIES
+
+
+class Tail(Cuts):
+    """The ranks from √(`width` n) to α n above that, as far as the n rewards go."""
+
+    alpha: Any
+    width: Any
+
+    def ranks(self, count: Array) -> Array:
+        begin = jnp.sqrt(self.width * count)
+        return jnp.minimum(jnp.stack([begin, begin + self.alpha * count]), count)
+
+
+class TailPolicy(IndexPolicy):
+    """An index policy that needs one stretch of each arm's sorted rewards."""
+
+    run_axis = True
+    alpha: Any
+    bound: Any
+
+    def sorted_rewards(self, setting: Setting, width: float) -> SortedRewards:
+        bounds, tail = bounds_of_arms(self.bound, setting), Tail(self.alpha, jnp.array(width))
+        return SortedRewards.empty(bounds, setting.horizon, tail, setting.accounting)
+
+    def shortfall(self, state: SortedRewards) -> Array:
+        """Σ (B - x) over the tail, divided by α n. It is exactly 0 for an empty tail."""
+        begin, end = state.cuts.ranks(state.counts)
+        fractions = state.up_to_fractions()
+        total = state.between_cuts()[1][0] + (fractions[1] - fractions[0])
+        missing = along_arms(self.bound, total) * (end - begin) - total
+        # Rewards at the bound must tie with an empty tail, whatever the rounding.
+        missing = jnp.where(state.values[0] == along_arms(self.bound, total), 0, missing)
+        return missing / (self.alpha * jnp.maximum(state.counts, 1))
+
+
+class UUCB(TailPolicy):
+    """See `u_ucb`."""
+
+    c: Any
+
+    def check(self, setting: Setting) -> None:
+        require_bounded("u-ucb", self.bound, setting)
+        setting.rewards.require_within(NON_NEGATIVE, "u-ucb")
+
+    def init(self, setting: Setting) -> SortedRewards:
+        return self.sorted_rewards(setting, width=0.0)
+
+    def index(self, state: SortedRewards, t: Array, rng: Stream) -> Array:
+        bound = along_arms(self.bound, state.counts)
+        radius = jnp.sqrt(self.c * jnp.log(t) / (2.0 * state.counts))
+        return (bound - self.shortfall(state)) + bound / self.alpha * radius
+
+
+class CVaRUCB(TailPolicy):
+    """See `cvar_ucb`."""
+
+    def check(self, setting: Setting) -> None:
+        require_bounded("cvar-ucb", self.bound, setting)
+
+    def init(self, setting: Setting) -> SortedRewards:
+        return self.sorted_rewards(setting, width=math.log(2 * setting.horizon**2) / 2)
+
+    def index(self, state: SortedRewards, t: Array, rng: Stream) -> Array:
+        return along_arms(self.bound, state.counts) - self.shortfall(state)
+
+
+@POLICIES.register
+def u_ucb(alpha: float, bound: Any, c: float = 2.0) -> Policy:
+    """U-UCB: pull the arm with the largest CVaR_α(F_k) + (B_k / α) √(c log t / (2 N_k)).
+
+    Cassel, Mannor and Zeevi (2018).
+
+    Args:
+        alpha: the share of the lower tail, in (0, 1].
+        bound: B, one number or `[K]`. Rewards must lie in [0, B].
+    """
+    return UUCB(*checked_risk(alpha, bound), number("c", c, NON_NEGATIVE))
+
+
+@POLICIES.register
+def cvar_ucb(alpha: float, bound: Any) -> Policy:
+    """CVaR-UCB: pull the arm whose optimistic law has the largest CVaR_α.
+
+    That law has the cdf (F_k - √(log(2T²) / (2 N_k)))⁺ below B_k, and the rest of its mass at B_k.
+    Tamkin, Keramati, Dann and Brunskill (2020).
+
+    Args:
+        alpha: the share of the lower tail, in (0, 1].
+        bound: B, one number or `[K]`, that no reward exceeds.
+    """
+    return CVaRUCB(*checked_risk(alpha, bound))

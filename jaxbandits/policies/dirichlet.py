@@ -1,0 +1,145 @@
+"""Thompson sampling with Dirichlet weights on the rewards seen."""
+
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandits.checks import number
+from jaxbandits.errors import InputError
+from jaxbandits.module import Module, static
+from jaxbandits.numerics.axes import leading_index, one_hot
+from jaxbandits.numerics.choice import random_argmax
+from jaxbandits.numerics.dirichlet_race import RankGroups, contending_cvars
+from jaxbandits.numerics.fusion import materialize
+from jaxbandits.numerics.sorted_rewards import SortedRewards
+from jaxbandits.numerics.stream import Stream
+from jaxbandits.numerics.variates import gamma
+from jaxbandits.policies.risk import LEVELS, bounds_of_arms, checked_risk, require_bounded
+from jaxbandits.protocols import Policy, Setting
+from jaxbandits.registry import POLICIES
+
+
+class Histogram(Module):
+    """Dirichlet parameters on a few values in rising order. Both arrays are `[M, K, ...]`."""
+
+    values: Array
+    counts: Array
+
+    def add(self, arm: Array, reward: Array) -> Self:
+        """The histogram after `arm` has paid `reward`, which is one of the values."""
+        midpoints = (self.values[:-1] + self.values[1:]) / 2
+        place = (midpoints < reward).sum(axis=0, dtype=jnp.int32)
+        hit = one_hot(place, len(self.values)) & one_hot(arm, self.values.shape[1])
+        return self.replace(counts=self.counts + hit)
+
+    def random_cvars(self, alpha: Array, rng: Stream) -> Array:
+        """`[K, ...]`: each arm's CVaR under its Dirichlet law."""
+        weights = gamma(self.counts.astype(float), rng)
+        below = materialize(jax.lax.associative_scan(jnp.add, weights))
+        tail = alpha * below[-1]
+        # Steps past the tail count exactly 0, and those before any weight exactly 1, so ties hold.
+        above = jnp.where(below[:-1] == 0, 1, jnp.maximum(tail - below[:-1], 0) / tail)
+        return self.values[0] + materialize(above * jnp.diff(self.values, axis=0)).sum(axis=0)
+
+
+def _on_support(setting: Setting) -> Array:
+    """`[M, K, ...]`: the values of the finite support."""
+    support = jnp.asarray(setting.rewards.support, float)
+    support = support[leading_index(len(support), len(setting.shape))]
+    return jnp.broadcast_to(support, (len(support), *setting.shape))
+
+
+class BCVTS(Policy):
+    """See `b_cvts`. On a small finite support, equal rewards share one weight."""
+
+    run_axis = True
+    alpha: Any
+    bound: Any
+    name: str = static()
+
+    def check(self, setting: Setting) -> None:
+        require_bounded(self.name, self.bound, setting)
+
+    def init(self, setting: Setting) -> Histogram | SortedRewards:
+        bounds = bounds_of_arms(self.bound, setting)
+        if setting.rewards.support is None:
+            groups = RankGroups(self.alpha)
+            return SortedRewards.empty(bounds, setting.horizon, groups, setting.accounting)
+        values = jnp.concatenate([jnp.minimum(_on_support(setting), bounds), bounds[None]])
+        return Histogram(values, jnp.zeros(values.shape, jnp.int32).at[-1].set(1))
+
+    def select(self, state: Histogram | SortedRewards, t: Array, rng: Stream) -> Array:
+        weight_rng, tie_rng = rng.split()
+        if isinstance(state, Histogram):
+            return random_argmax(state.random_cvars(self.alpha, weight_rng), tie_rng)
+        return random_argmax(contending_cvars(state, self.alpha, weight_rng), tie_rng)
+
+    def update(self, state: Any, arm: Array, reward: Array, rng: Stream) -> Any:
+        return state.add(arm, reward)
+
+
+class MCVTS(Policy):
+    """See `m_cvts`."""
+
+    run_axis = True
+    alpha: Any
+    name: str = static()
+
+    def check(self, setting: Setting) -> None:
+        if setting.rewards.support is None:
+            raise InputError(
+                f"{self.name} needs arms with at most 64 possible rewards in all, such as "
+                "multinomial ones. For others, use b-cvts or npts."
+            )
+
+    def init(self, setting: Setting) -> Histogram:
+        values = _on_support(setting)
+        return Histogram(values, jnp.ones(values.shape, jnp.int32))
+
+    def select(self, state: Histogram, t: Array, rng: Stream) -> Array:
+        weight_rng, tie_rng = rng.split()
+        return random_argmax(state.random_cvars(self.alpha, weight_rng), tie_rng)
+
+    def update(self, state: Histogram, arm: Array, reward: Array, rng: Stream) -> Histogram:
+        return state.add(arm, reward)
+
+
+@POLICIES.register
+def b_cvts(alpha: float, bound: Any) -> Policy:
+    """B-CVTS: pull the arm with the largest CVaR_α under random weights on its rewards.
+
+    The weights are Dir(1, ..., 1), on the N_k rewards and one more point at B_k. There are no
+    initial pulls: an arm with no reward scores B_k. Baudry, Gautron, Kaufmann and Maillard (2021).
+
+    Args:
+        alpha: the share of the lower tail, in (0, 1].
+        bound: B, one number or `[K]`, that no reward exceeds.
+    """
+    return BCVTS(*checked_risk(alpha, bound), "b-cvts")
+
+
+@POLICIES.register
+def npts(bound: Any) -> Policy:
+    """Non-parametric Thompson sampling: `b_cvts` at α = 1, where CVaR is the mean.
+
+    Riou and Honda (2020).
+    """
+    return BCVTS(*checked_risk(1.0, bound), "npts")
+
+
+@POLICIES.register
+def m_cvts(alpha: float) -> Policy:
+    """M-CVTS: pull the arm with the largest CVaR_α under Dir(1 + counts) on a finite support.
+
+    The support is that of all arms together. There are no initial pulls. Baudry, Gautron, Kaufmann
+    and Maillard (2021).
+    """
+    return MCVTS(number("alpha", alpha, LEVELS), "m-cvts")
+
+
+@POLICIES.register
+def multinomial_ts() -> Policy:
+    """Multinomial Thompson sampling: `m_cvts` at α = 1. Riou and Honda (2020)."""
+    return MCVTS(number("alpha", 1.0), "multinomial-ts")

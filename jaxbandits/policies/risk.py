@@ -1,0 +1,41 @@
+"""The parameters that CVaR policies share."""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxbandits.checks import Interval, is_traced, number, numbers
+from jaxbandits.errors import InputError
+from jaxbandits.numerics.axes import along_arms
+from jaxbandits.protocols import Setting
+
+LEVELS = Interval(0, 1, open_below=True)
+
+
+def checked_risk(alpha: Any, bound: Any) -> tuple[Any, Any]:
+    """A level in (0, 1], and one bound or one for each arm."""
+    return number("alpha", alpha, LEVELS), numbers("bound", bound, max_ndim=1)
+
+
+def require_bounded(policy: str, bound: Any, setting: Setting) -> None:
+    """Refuse arms that can pay more than their `bound`."""
+    if np.shape(bound) not in [(), (setting.num_arms,)]:
+        raise InputError(
+            f"{policy} has {len(bound)} values of bound, but there are {setting.num_arms} arms."
+        )
+    if is_traced((bound, setting.rewards.high)):
+        return
+    bounds, highs = (np.broadcast_to(x, setting.num_arms) for x in (bound, setting.rewards.high))
+    for arm in np.flatnonzero(highs > bounds):
+        raise InputError(
+            f"{policy} needs rewards of at most bound = {bounds[arm]:.12g}, but arm {arm} can pay "
+            f"{highs[arm]:.12g}. Raise the bound, or use bounded arms."
+        )
+
+
+def bounds_of_arms(bound: Any, setting: Setting) -> Array:
+    """`bound` as a `[K, ...]` array."""
+    zeros = jnp.zeros(setting.shape, float)
+    return zeros + along_arms(bound, zeros)
