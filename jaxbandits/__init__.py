@@ -5,6 +5,7 @@ from importlib.metadata import version
 from jaxbandits import arms, data, extend, objectives, policies, protocols, testing, theory
 from jaxbandits.advice import recommend
 from jaxbandits.errors import InputError
+from jaxbandits.gradients import expected_regret, regret_gradient
 from jaxbandits.numerics.cvar import cvar
 from jaxbandits.simulation import Result, Simulation, Trace, simulate, undersampling, watch
 
@@ -18,11 +19,13 @@ __all__ = [
     "arms",
     "cvar",
     "data",
+    "expected_regret",
     "extend",
     "objectives",
     "policies",
     "protocols",
     "recommend",
+    "regret_gradient",
     "simulate",
     "testing",
     "theory",

@@ -57,6 +57,12 @@ def whole_number(name: str, value: Any, low: int, high: int) -> int:
     return int(value)
 
 
+def require_instance(name: str, value: Any, kind: type, example: str) -> None:
+    """Refuse a value of another type, such as a function that was meant to be called."""
+    if not isinstance(value, kind):
+        raise InputError(f"{name} must be something like {example}, but is {brief(value)}.")
+
+
 def flag(name: str, value: Any) -> bool:
     """True or false, and nothing that merely converts to one, such as "no"."""
     if not isinstance(value, bool | np.bool_):

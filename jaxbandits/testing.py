@@ -3,18 +3,42 @@
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
 from scipy.special import chdtrc
 
 from jaxbandits.arms import Bernoulli
 from jaxbandits.engine import Chunk, LastPull
 from jaxbandits.engine.vectorise import VmappedPolicy
-from jaxbandits.numerics.stream import run_keys
+from jaxbandits.numerics.stream import Stream, run_keys
+from jaxbandits.objectives import Mean
+from jaxbandits.policies.block_samplers import BlockSampler
+from jaxbandits.policies.sda import SDA, Duels, Sampler
 from jaxbandits.protocols import Arms, Policy, Setting
+from jaxbandits.simulation.problem import check_parts, checked_setting
 
 RUNS = 600
 HORIZON = 40
 SIGNIFICANCE = 1e-6
+
+
+class _GuardedBlocks(Sampler):
+    """A block sampler that remembers whether all its blocks lay within the leader's rewards."""
+
+    blocks: Any
+
+    @property
+    def run_axis(self) -> bool:  # type: ignore[override]
+        return self.blocks.run_axis
+
+    def init(self, setting: Setting) -> Array:
+        return jnp.ones(setting.shape, bool)
+
+    def judge(self, memory: Array, duels: Duels, rng: Stream) -> tuple[Array, Array]:
+        start = self.blocks.start(duels, rng)
+        inside = (start >= 0) & (start + duels.sizes <= duels.leader_size)
+        return self.blocks.judge((), duels, rng)[0], memory & (inside | ~duels.held)
 
 
 def check_policy(policy: Policy, arms: Arms | None = None, *, symmetric: bool = True) -> None:
@@ -24,7 +48,7 @@ def check_policy(policy: Policy, arms: Arms | None = None, *, symmetric: bool = 
 
     - `update` keeps the state's structure, shapes and types;
     - `select` returns one integer from 0 to K - 1;
-    - no NaN is left in the state;
+    - no NaN is left in the state, and a block sampler stays within the history;
     - the same seed repeats, and a run does not depend on the others in its chunk;
     - with `run_axis`, the policy makes the pulls that it makes for one run at a time;
     - if `symmetric`, no arm is favoured among identical ones.
@@ -35,8 +59,10 @@ def check_policy(policy: Policy, arms: Arms | None = None, *, symmetric: bool = 
         symmetric: pass False if the policy treats arms differently by design.
     """
     arms = Bernoulli([0.5, 0.3, 0.7]) if arms is None else arms
-    setting = Setting.of(arms.rewards(), arms.num_arms, HORIZON)
-    policy.check(setting)
+    check_parts(policy, arms, Mean())
+    setting = checked_setting(policy, arms, HORIZON)
+    if isinstance(policy, SDA) and type(policy.sampler).judge is BlockSampler.judge:
+        policy = policy.replace(sampler=_GuardedBlocks(policy.sampler))
     runs = np.arange(RUNS)
     problems = arms.for_runs(0, runs % (arms.listed_runs or RUNS))
 
@@ -47,7 +73,8 @@ def check_policy(policy: Policy, arms: Arms | None = None, *, symmetric: bool = 
     chosen = pulls(policy, problems)
     _require(
         ((chosen >= 0) & (chosen < arms.num_arms)).all(),
-        f"select must return an arm from 0 to K - 1, but returned {np.unique(chosen).tolist()}",
+        f"select must return an arm from 0 to K - 1, but returned {np.unique(chosen).tolist()}. "
+        "A NaN score gives -1",
     )
     # Another order and other company: half of the runs are dropped, and the rest doubled.
     order = runs[::-1] // 2
@@ -89,8 +116,12 @@ def _pulls(policy: Policy, problems: Arms, setting: Setting, runs: Any) -> Any:
         raise AssertionError(
             f"update must keep the structure, shapes and types of the state: {error}"
         ) from None
-    nan = any(np.isnan(leaf).any() for leaf in jax.tree.leaves(end.state))
-    _require(not nan, "the state must not hold NaN")
+    floats = [
+        leaf for leaf in jax.tree.leaves(end.state) if jnp.issubdtype(leaf.dtype, jnp.floating)
+    ]
+    _require(not any(np.isnan(leaf).any() for leaf in floats), "the state must not hold NaN")
+    if isinstance(getattr(policy, "sampler", None), _GuardedBlocks):
+        _require(end.state.memory.all(), "a block must start from 0 to N - n")
     return np.asarray(end.snapshots[0])
 
 

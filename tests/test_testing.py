@@ -1,8 +1,9 @@
 import jax.numpy as jnp
+import numpy as np
 import pytest
 
 import jaxbandits as jb
-from jaxbandits.extend import IndexPolicy, Tally
+from jaxbandits.extend import SDA, BlockSampler, IndexPolicy, Tally
 from jaxbandits.registry import POLICIES
 from tests.policies.catalogue import NAMES, built
 
@@ -27,6 +28,16 @@ class ChangesItsState(Greedy):
         return Tally.empty((len(tally.counts) + 1,))
 
 
+class LogOfAnything(IndexPolicy):
+    def index(self, tally, t, rng):
+        return jnp.log(tally.means - 0.5)
+
+
+class PastTheEnd(BlockSampler):
+    def start(self, duels, rng):
+        return duels.leader_size + 0 * duels.sizes
+
+
 class MixesRuns(Greedy):
     run_axis = True
 
@@ -49,9 +60,41 @@ def test_the_catalogue_is_complete():
         (FirstOfTies(), "ties must favour no arm"),
         (CountsFromOne(), "from 0 to K - 1"),
         (ChangesItsState(), "update must keep the structure"),
+        (LogOfAnything(), "A NaN score gives -1"),
+        (SDA(PastTheEnd()), "must start from 0 to N - n"),
         (MixesRuns(), "only on its own state"),
     ],
 )
 def test_a_broken_rule_is_named(policy, rule):
     with pytest.raises(AssertionError, match=rule):
         jb.testing.check_policy(policy)
+
+
+def test_a_users_tally_keeps_rewards_that_are_off_the_arms_lattice():
+    class Scaled(Greedy):
+        def update(self, tally, arm, reward, rng):
+            return tally.add(arm, 0.4 * reward)
+
+    result = jb.simulate(Scaled(), jb.arms.Bernoulli([0, 1]), horizon=20, runs=2)
+    assert result.pulls.tolist() == [[1, 19]] * 2
+
+
+def test_mistakes_in_a_users_parts_are_named():
+    class Scalar(IndexPolicy):
+        c: float = 1.0
+
+        def index(self, tally, t, rng):
+            return jnp.argmax(tally.means)
+
+    class Two(jb.extend.Arms):
+        loc: list = jb.extend.per_arm()
+        scale: list = jb.extend.per_arm()
+
+    for mistake, message in [
+        (lambda: jb.testing.check_policy(Scalar()), "one score for each arm"),
+        (lambda: jb.testing.check_policy(Scalar(np.nan)), "Scalar.c must be numeric"),
+        (lambda: jb.testing.check_policy(Scalar), "policy must be something like"),
+        (lambda: Two([0, 1, 2], [1, 5]), "loc has 3, scale has 2"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            mistake()

@@ -15,7 +15,7 @@ import jaxbandits as jb
 from jaxbandits.registry import POLICIES
 
 CONTINUOUS = Problem("beta", "", jb.arms.Beta([6, 5, 4, 3], [4, 5, 6, 7]), horizon=10_000)
-ARGUMENTS = {"family": "bernoulli", "pulls": 100, "bound": 1.0}
+ARGUMENTS = {"family": "bernoulli", "pulls": 100, "temperature": 0.1, "bound": 1.0}
 MANUAL = Path(__file__).parents[2] / "docs" / "extending.md"
 
 

@@ -57,6 +57,9 @@ class Bernoulli(Arms):
         xp, x, means = floats(x, self.means)
         return xp.where(x < 0, 0, xp.where(x < 1, 1 - means, 1))
 
+    def differentiable(self) -> dict[str, Any]:
+        return {"means": (self.means > 0) & (self.means < 1)}
+
     def log_mass(self, x: Any) -> Any:
         _, x, means = floats(x, self.means)
         return safe_log((x == 1) * means + (x == 0) * (1 - means))

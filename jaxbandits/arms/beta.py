@@ -71,6 +71,9 @@ class Beta(Arms):
         inside = _Stretched.of(a, b).share_below(xp.where((x <= 0) | (x >= 1), 0.5, x))
         return xp.where(x <= 0, 0, xp.where(x >= 1, 1, inside))
 
+    def differentiable(self) -> dict[str, Any]:
+        return {"a": True, "b": True}
+
     def log_mass(self, x: Any) -> Any:
         return nowhere(x, self.a, self.b)
 

@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -23,7 +24,8 @@ def probabilities(weights: Any) -> Any:
     if not is_traced(totals) and (totals == 0).any():
         row = f"[{np.argmin(totals)}]" if weights.ndim == 2 else ""
         raise InputError(f"weights{row} must have a positive entry, but has none.")
-    return weights / totals
+    # A weight of 0 stands apart, so that its lack of a derivative spares the others.
+    return numpy_for(weights).where((weights == 0) & (totals > 0), weights, weights / totals)
 
 
 class Categorical(Module):
@@ -40,7 +42,9 @@ class Categorical(Module):
         rising = xp.take_along_axis(chances, order, axis=-1)
         rarer = xp.pad(xp.cumsum(rising[:, :-1], axis=-1), [(0, 0), (1, 0)])
         # The product makes the draws of invalid traced weights NaN.
-        return cls(xp.take_along_axis(outcomes, order, axis=-1) + 0 * rising, rarer)
+        table = cls(xp.take_along_axis(outcomes, order, axis=-1) + 0 * rising, rarer)
+        # Gradients pass through the likelihood, never through the sampler.
+        return jax.lax.stop_gradient(table) if is_traced(table) else table
 
     def sample(self, arm: Array, rng: Stream) -> Array:
         """One outcome of `arm`, by bisection."""

@@ -91,6 +91,9 @@ class ClippedGaussian(Arms):
         inside = special_for(x).ndtr(standardised(x, loc, scale))
         return xp.where(x < low, 0, xp.where(x >= high, 1, inside))
 
+    def differentiable(self) -> dict[str, Any]:
+        return {"loc": True, "scale": True}
+
     def log_mass(self, x: Any) -> Any:
         xp, x, loc, scale, low, high = floats(x, self.loc, self.scale, self.low, self.high)
         at_end = special_for(x).log_ndtr(xp.where(x == low, low - loc, loc - high) / scale)

@@ -60,6 +60,9 @@ class Exponential(Arms):
         xp, x, means = floats(x, self.means)
         return -xp.expm1(-standardised(xp.maximum(x, 0), 0, means))
 
+    def differentiable(self) -> dict[str, Any]:
+        return {"means": True}
+
     def log_mass(self, x: Any) -> Any:
         return nowhere(x, self.means)
 

@@ -67,6 +67,9 @@ class Gaussian(Arms):
         z = standardised(x, self.means, self.sd)
         return special_for(z).ndtr(z)
 
+    def differentiable(self) -> dict[str, Any]:
+        return {"means": True, "sd": True}
+
     def log_mass(self, x: Any) -> Any:
         return nowhere(x, self.means, self.sd)
 

@@ -75,6 +75,9 @@ class Mixture(Nested):
     def cdf(self, x: Any) -> Any:
         return (self._each(lambda component: component.cdf(x)) * self.weights).sum(axis=-1)
 
+    def differentiable(self) -> dict[str, Any]:
+        return {"weights": self.weights > 0}
+
     def log_mass(self, x: Any) -> Any:
         return log_weighted_sum(self.weights, self._each(lambda component: component.log_mass(x)))
 

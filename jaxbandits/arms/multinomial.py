@@ -75,6 +75,9 @@ class Multinomial(Arms):
         xp = numpy_for(self, x)
         return xp.minimum(self._expected(xp.less_equal, x), 1)
 
+    def differentiable(self) -> dict[str, Any]:
+        return {"weights": self.weights > 0}
+
     def log_mass(self, x: Any) -> Any:
         return safe_log(self._expected(numpy_for(self, x).equal, x))
 

@@ -65,6 +65,9 @@ class Poisson(Arms):
         inside = xp.where(means == 0, 1 - means * (count == 0), inside)
         return xp.where(x < 0, 0, xp.where(xp.isinf(x), 1, inside))
 
+    def differentiable(self) -> dict[str, Any]:
+        return {"means": self.means > 0}
+
     def log_mass(self, x: Any) -> Any:
         xp, x, means = floats(x, self.means)
         possible = (x >= 0) & (x == xp.floor(x)) & xp.isfinite(x)

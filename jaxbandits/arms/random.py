@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from scipy.special import ndtri
-
 from jaxbandits.checks import NON_NEGATIVE, Interval, number, whole_number
+from jaxbandits.numerics.namespace import special_for
 from jaxbandits.protocols.parameters import MAX_ARMS, RandomParameter
 
 
@@ -35,4 +34,4 @@ class RandomNormal(RandomParameter):
         self.arms = whole_number("arms", arms, 1, MAX_ARMS)
 
     def quantile(self, level: Any) -> Any:
-        return self.mean + self.sd * ndtri(level)
+        return self.mean + self.sd * special_for(level).ndtri(level)

@@ -2,6 +2,15 @@
 
 from jaxbandits.engine.batches import in_batches
 from jaxbandits.engine.loop import Chunk, Progress
-from jaxbandits.engine.recorders import LastPull, Pull, PullCounts, Recorder
+from jaxbandits.engine.recorders import LastPull, Pull, PullCounts, Recorder, Together
 
-__all__ = ["Chunk", "LastPull", "Progress", "Pull", "PullCounts", "Recorder", "in_batches"]
+__all__ = [
+    "Chunk",
+    "LastPull",
+    "Progress",
+    "Pull",
+    "PullCounts",
+    "Recorder",
+    "Together",
+    "in_batches",
+]

@@ -54,3 +54,16 @@ class LastPull(Recorder):
 
     def update(self, record: Any, pull: Pull) -> Any:
         return pull.arm, pull.reward, pull.policy.describe(pull.state)
+
+
+class Together(Recorder):
+    """Several recorders. The record is the list of theirs."""
+
+    recorders: list[Recorder]
+
+    def init(self, setting: Setting, policy: Policy, state: Any) -> list[Any]:
+        return [recorder.init(setting, policy, state) for recorder in self.recorders]
+
+    def update(self, record: list[Any], pull: Pull) -> list[Any]:
+        pairs = zip(self.recorders, record, strict=True)
+        return [recorder.update(own, pull) for recorder, own in pairs]

@@ -5,11 +5,9 @@ from typing import Any
 import jax
 from jax import Array
 
-from jaxbandits.numerics.stream import Stream
+from jaxbandits.numerics.stream import OVER_RUNS, Stream
 from jaxbandits.numerics.wide import Wide
 from jaxbandits.protocols import Arms, Policy, Setting
-
-_OVER_RUNS = Stream(key_words=0, step=None, path=None)  # type: ignore[arg-type]
 
 
 class VmappedPolicy(Policy):
@@ -23,10 +21,13 @@ class VmappedPolicy(Policy):
         return jax.vmap(lambda: self.policy.init(one_run), axis_size=setting.batch[0])()
 
     def select(self, state: Any, t: Array, rng: Stream) -> Array:
-        return jax.vmap(self.policy.select, (0, None, _OVER_RUNS))(state, t, rng)
+        return jax.vmap(self.policy.select, (0, None, OVER_RUNS))(state, t, rng)
 
     def update(self, state: Any, arm: Array, reward: Array, rng: Stream) -> Any:
-        return jax.vmap(self.policy.update, (0, 0, 0, _OVER_RUNS))(state, arm, reward, rng)
+        return jax.vmap(self.policy.update, (0, 0, 0, OVER_RUNS))(state, arm, reward, rng)
+
+    def log_probabilities(self, state: Any, t: Array) -> Array:
+        return jax.vmap(self.policy.log_probabilities, (0, None), -1)(state, t)
 
     def describe(self, state: Any) -> dict[str, Array]:
         return jax.vmap(self.policy.describe, out_axes=-1)(state)
@@ -50,4 +51,4 @@ def sample_all_runs(arms: Arms, arm: Array, rng: Stream) -> Array:
     def sample(parameters: list[Any], arm: Array, rng: Stream) -> Array:
         return arms.with_parameters(parameters).sample(arm, rng)
 
-    return jax.vmap(sample, (1, 0, _OVER_RUNS))(arms.parameters(), arm, rng)
+    return jax.vmap(sample, (1, 0, OVER_RUNS))(arms.parameters(), arm, rng)

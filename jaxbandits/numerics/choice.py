@@ -72,8 +72,11 @@ def _nth_bit(word: Array, rank: Array) -> Array:
 
 
 def random_argmax(scores: Array, rng: Stream) -> Array:
-    """The arm with the largest of the `[K, ...]` scores. Ties are drawn fairly, and NaN loses."""
-    scores = materialize(jnp.where(jnp.isnan(scores), -jnp.inf, scores))
+    """The arm with the largest of the `[K, ...]` scores. Ties are drawn fairly.
+
+    If a score is NaN there is no right choice. The result is then -1, which `simulate` reports.
+    """
     # On any device, two copies of the scores could round differently and then match nowhere.
-    scores = optimization_barrier(scores)
-    return ArmSet.of(scores == scores.max(axis=0)).random_member(rng)
+    scores = optimization_barrier(materialize(scores))
+    best = ArmSet.of(scores == scores.max(axis=0))
+    return jnp.where(best.is_empty, -1, best.random_member(rng))

@@ -111,7 +111,7 @@ def _settle(centres: Array, radii: Array, pool: Array, groups: Groups, rng: Stre
         tasks = next_tasks(waiting)
         return tasks, take(waiting.reshape(-1), tasks)
 
-    def draw(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+    def draw(carry: Any) -> Any:
         centres, radii, tasks, wanted = carry
         arm, run = jnp.divmod(tasks, runs)
         places = leading_index(GROUPS, 0) * centres.size + tasks[:, None]

@@ -52,7 +52,7 @@ class SortedRewards(Module):
 
     @classmethod
     def empty(cls, bounds: Array, horizon: int, cuts: Cuts, accounting: Accounting) -> Self:
-        """Room for `horizon` rewards a run, none above their arm's entry in the `[K, ...]` bounds."""
+        """Room for `horizon` rewards a run, none above its arm's entry in `bounds`."""
         num_arms, batch = len(bounds), bounds.shape[1:]
         slots = horizon + num_arms + 2 * SHIFTED_AT_ONCE + 1
         starts = run_index(batch) * slots + leading_index(num_arms, len(batch))
@@ -96,13 +96,9 @@ class SortedRewards(Module):
         above = jax.tree.map(lambda part: part[1:], self.sums)
         return self.ranks[1:] - self.ranks[:-1], self.accounting.amount(above - below)
 
-    def up_to_fractions(self) -> Array:
-        """`[M, K, ...]`: what each cut's sum lacks to reach the fractional rank that it follows."""
-        return (self.cuts.ranks(self.counts) - self.ranks) * self.values
-
 
 def _insert(pool: Array, value: Array, first: Array, last: Array, end: Array) -> Array:
-    """Put each run's `value` in order among `first`, ..., `last`, and shift the rest up to `end`."""
+    """Put each run's `value` in order from `first` to `last`, shifting the rest up to `end`."""
     given = [part.reshape(-1) for part in (value, first, last, end)]
 
     def insert(run: Array, pool: Array) -> Array:

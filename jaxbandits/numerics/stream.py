@@ -42,11 +42,19 @@ def threefry(key: tuple[Any, Any], counter: tuple[Any, Any]) -> tuple[Any, Any]:
 _traced_threefry = jax.jit(threefry)
 
 
-def run_keys(seed: int, runs: Any) -> tuple[Any, Any]:
-    """The two key words of each run, from all 64 bits of the seed and the runs' indices."""
-    high, low = (np.uint32(word) for word in divmod(seed, 2**32))
+def seed_words(seed: Any) -> tuple[Any, Any]:
+    """The high and low 32 bits of a seed, which may be traced."""
+    if isinstance(seed, int):
+        return np.uint32(seed >> 32), np.uint32(seed % 2**32)
+    return (seed >> 16 >> 16).astype(np.uint32), seed.astype(np.uint32)
+
+
+def run_keys(seed: Any, runs: Any) -> tuple[Any, Any]:
+    """The two key words of each run, from its index and the seed, or the seed's words."""
     runs = runs.astype(np.uint32)
-    return threefry((high, low), (runs, runs * np.uint32(0)))
+    return threefry(
+        seed if isinstance(seed, tuple) else seed_words(seed), (runs, runs * np.uint32(0))
+    )
 
 
 class Stream(Module):
@@ -127,6 +135,10 @@ class Stream(Module):
         """Standard normal, by Box-Muller. It reaches 6.7 standard deviations."""
         radius, angle = (open_unit(word) for word in self.words(shape))
         return materialize(jnp.sqrt(-2 * jnp.log(radius)) * _sine(jnp.pi * (angle - 0.5)))
+
+
+OVER_RUNS = Stream(key_words=0, step=None, path=None)  # type: ignore[arg-type]
+"""The `in_axes` that map a stream over its runs."""
 
 
 def open_unit(word: Array) -> Array:

@@ -9,6 +9,7 @@ from jaxbandits.policies.duelling import lb_sda, lds_sda, rb_sda, ssmc, sw_sda
 from jaxbandits.policies.empirical_likelihood import bounded_imed, empirical_kl_ucb
 from jaxbandits.policies.parametric import imed, kl_ucb, thompson
 from jaxbandits.policies.phe import phe
+from jaxbandits.policies.softmax import softmax
 
 __all__ = [
     "b_cvts",
@@ -30,6 +31,7 @@ __all__ = [
     "phe",
     "rb_sda",
     "reboot",
+    "softmax",
     "ssmc",
     "sw_sda",
     "thompson",

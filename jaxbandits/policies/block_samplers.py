@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxbandits.errors import InputError
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.policies.sda import Duels, Sampler
 
@@ -18,7 +19,10 @@ class BlockSampler(Sampler):
         raise NotImplementedError(f"{type(self).__name__} must define start(duels, rng).")
 
     def judge(self, memory: Any, duels: Duels, rng: Stream) -> tuple[Array, Any]:
-        return duels.wins_against_block(self.start(duels, rng)), memory
+        start = self.start(duels, rng)
+        if not jnp.issubdtype(jnp.result_type(start), jnp.integer):
+            raise InputError(f"{type(self).__name__}.start must return integers.")
+        return duels.wins_against_block(start), memory
 
 
 class RandomBlock(BlockSampler):

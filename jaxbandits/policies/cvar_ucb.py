@@ -11,7 +11,7 @@ from jaxbandits.numerics.axes import along_arms
 from jaxbandits.numerics.sorted_rewards import Cuts, SortedRewards
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.policies.index import IndexPolicy
-from jaxbandits.policies.risk import bounds_of_arms, checked_risk, require_bounded
+from jaxbandits.policies.risk import bounds_of_arms, checked_risk, require_bounded, risk_is_valid
 from jaxbandits.protocols import Policy, Setting
 from jaxbandits.registry import POLICIES
 
@@ -34,19 +34,25 @@ class TailPolicy(IndexPolicy):
     alpha: Any
     bound: Any
 
+    def is_valid(self, setting: Setting) -> Array:
+        return risk_is_valid(self.alpha, self.bound, setting)
+
     def sorted_rewards(self, setting: Setting, width: float) -> SortedRewards:
         bounds, tail = bounds_of_arms(self.bound, setting), Tail(self.alpha, jnp.array(width))
         return SortedRewards.empty(bounds, setting.horizon, tail, setting.accounting)
 
-    def shortfall(self, state: SortedRewards) -> Array:
-        """Σ (B - x) over the tail, divided by α n. It is exactly 0 for an empty tail."""
-        begin, end = state.cuts.ranks(state.counts)
-        fractions = state.up_to_fractions()
-        total = state.between_cuts()[1][0] + (fractions[1] - fractions[0])
-        missing = along_arms(self.bound, total) * (end - begin) - total
-        # Rewards at the bound must tie with an empty tail, whatever the rounding.
-        missing = jnp.where(state.values[0] == along_arms(self.bound, total), 0, missing)
-        return missing / (self.alpha * jnp.maximum(state.counts, 1))
+    def tail_mean(self, state: SortedRewards) -> Array:
+        """The mean of the stretch, in which B stands in for whatever lies past the last reward."""
+        sizes, least = jnp.maximum(state.counts, 1), state.values[0]
+        tail = self.alpha * sizes
+        begin = state.cuts.ranks(state.counts)[0]
+        inside = jnp.clip((sizes - begin) / tail, 0, 1)
+        # All is measured from the least value, so that tails of equal values tie exactly.
+        whole, total = (part[0] for part in state.between_cuts())
+        last = (begin - state.ranks[0]) + inside * tail - whole
+        excess = (total - whole * least) + last * (state.values[1] - least)
+        excess = jnp.where(state.values[1] == least, 0, excess)
+        return least + excess / tail + (1 - inside) * (along_arms(self.bound, least) - least)
 
 
 class UUCB(TailPolicy):
@@ -64,7 +70,7 @@ class UUCB(TailPolicy):
     def index(self, state: SortedRewards, t: Array, rng: Stream) -> Array:
         bound = along_arms(self.bound, state.counts)
         radius = jnp.sqrt(self.c * jnp.log(t) / (2.0 * state.counts))
-        return (bound - self.shortfall(state)) + bound / self.alpha * radius
+        return self.tail_mean(state) + bound / self.alpha * radius
 
 
 class CVaRUCB(TailPolicy):
@@ -77,7 +83,7 @@ class CVaRUCB(TailPolicy):
         return self.sorted_rewards(setting, width=math.log(2 * setting.horizon**2) / 2)
 
     def index(self, state: SortedRewards, t: Array, rng: Stream) -> Array:
-        return along_arms(self.bound, state.counts) - self.shortfall(state)
+        return self.tail_mean(state)
 
 
 @POLICIES.register

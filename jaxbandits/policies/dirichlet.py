@@ -16,7 +16,13 @@ from jaxbandits.numerics.fusion import materialize
 from jaxbandits.numerics.sorted_rewards import SortedRewards
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.numerics.variates import gamma
-from jaxbandits.policies.risk import LEVELS, bounds_of_arms, checked_risk, require_bounded
+from jaxbandits.policies.risk import (
+    LEVELS,
+    bounds_of_arms,
+    checked_risk,
+    require_bounded,
+    risk_is_valid,
+)
 from jaxbandits.protocols import Policy, Setting
 from jaxbandits.registry import POLICIES
 
@@ -62,6 +68,9 @@ class BCVTS(Policy):
     def check(self, setting: Setting) -> None:
         require_bounded(self.name, self.bound, setting)
 
+    def is_valid(self, setting: Setting) -> Array:
+        return risk_is_valid(self.alpha, self.bound, setting)
+
     def init(self, setting: Setting) -> Histogram | SortedRewards:
         bounds = bounds_of_arms(self.bound, setting)
         if setting.rewards.support is None:
@@ -93,6 +102,9 @@ class MCVTS(Policy):
                 f"{self.name} needs arms with at most 64 possible rewards in all, such as "
                 "multinomial ones. For others, use b-cvts or npts."
             )
+
+    def is_valid(self, setting: Setting) -> Array:
+        return LEVELS.holds(self.alpha)
 
     def init(self, setting: Setting) -> Histogram:
         values = _on_support(setting)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandits.checks import Interval, number
+from jaxbandits.checks import number
 from jaxbandits.module import Module
 from jaxbandits.numerics.axes import one_hot
 from jaxbandits.numerics.fusion import materialize
@@ -16,6 +16,7 @@ from jaxbandits.numerics.history import Block, History
 from jaxbandits.numerics.kinf import Parabola, log_terms, maximise
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.policies.index import IndexPolicy
+from jaxbandits.policies.risk import require_bounded
 from jaxbandits.protocols import Policy, Setting
 from jaxbandits.registry import POLICIES
 
@@ -112,8 +113,10 @@ class EmpiricalLikelihood(IndexPolicy):
         raise NotImplementedError
 
     def check(self, setting: Setting) -> None:
-        bound = float(self.bound)
-        setting.rewards.require_within(Interval(high=bound), f"{self.name} with bound {bound:.12g}")
+        require_bounded(self.name, self.bound, setting)
+
+    def is_valid(self, setting: Setting) -> Array:
+        return jnp.all(setting.rewards.high <= self.bound)
 
     def init(self, setting: Setting) -> Solved:
         support = setting.rewards.support

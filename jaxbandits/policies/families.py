@@ -13,7 +13,7 @@ from jaxbandits.numerics import kl, kl_bounds
 from jaxbandits.numerics.axes import along_arms
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.numerics.tally import Tally
-from jaxbandits.numerics.variates import gamma
+from jaxbandits.numerics.variates import beta_of_any_shapes, gamma
 from jaxbandits.protocols import Setting
 
 
@@ -46,10 +46,11 @@ class Family(Module):
 
 
 class BernoulliFamily(Family):
-    """Rewards in [0, 1], under a uniform prior."""
+    """Rewards in [0, 1], under a Beta `prior`, which is uniform if None."""
 
     name = "bernoulli"
     rewards = UNIT
+    prior: Any = None
 
     def kl(self, p: Array, q: Array) -> Array:
         # A mean that was counted in units can exceed 1 by a rounding error.
@@ -59,7 +60,10 @@ class BernoulliFamily(Family):
         return kl_bounds.bernoulli(p, level)
 
     def posterior_draw(self, tally: Tally, rng: Stream) -> Array:
-        successes, failures = gamma(1 + jnp.stack([tally.sums, tally.counts - tally.sums]), rng)
+        ones, zeros = tally.sums, tally.counts - tally.sums
+        if self.prior is not None:
+            return beta_of_any_shapes(self.prior[0] + ones, self.prior[1] + zeros, rng)
+        successes, failures = jnp.split(gamma(1 + jnp.concatenate([ones, zeros]), rng), 2)
         return successes / (successes + failures)
 
     def observation(self, reward: Array, rng: Stream) -> Array:
@@ -139,13 +143,17 @@ FAMILIES: dict[str, type[Family]] = {
 }
 
 
-def family_named(name: str, sd: Any) -> Family:
+def family_named(name: str, sd: Any, prior: Any = None) -> Family:
     """The family that a policy's `family` and `sd` arguments describe."""
     if not isinstance(name, str) or name not in FAMILIES:
         raise InputError(f"Unknown family {name!r}.{suggestion(name, FAMILIES)}")
+    if prior is not None:
+        prior = numbers("prior", prior, Interval(1e-3), max_ndim=1)
+        if name != "bernoulli" or prior.shape != (2,):
+            raise InputError(f"prior must be [a, b], for family 'bernoulli', but is {prior}.")
     if name == "gaussian":
         given = sd is not None
         return GaussianFamily(numbers("sd", sd if given else 1.0, SCALE, max_ndim=1), given)
     if sd is not None:
         raise InputError(f"sd={sd!r} applies only to family 'gaussian', but family is {name!r}.")
-    return FAMILIES[name]()
+    return FAMILIES[name]() if prior is None else BernoulliFamily(prior)

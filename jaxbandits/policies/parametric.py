@@ -65,7 +65,7 @@ class KLUCB(Parametric):
 
 
 @POLICIES.register
-def thompson(family: str, sd: Any = None) -> Policy:
+def thompson(family: str, sd: Any = None, prior: Any = None) -> Policy:
     """Thompson sampling: pull the arm with the largest posterior draw of its mean.
 
     After N rewards with sum S and mean m, the draw is Beta(1 + S, 1 + N - S) for "bernoulli",
@@ -77,8 +77,9 @@ def thompson(family: str, sd: Any = None) -> Policy:
         family: "bernoulli" (rewards in [0, 1]), "gaussian", "poisson" or "exponential" (both for
             rewards of at least 0).
         sd: for "gaussian", one number or `[K]`. Optional only on Gaussian arms with sd 1.
+        prior: for "bernoulli", the `[a, b]` of a Beta prior other than Beta(1, 1).
     """
-    return Thompson(family_named(family, sd))
+    return Thompson(family_named(family, sd, prior))
 
 
 @POLICIES.register

@@ -35,6 +35,11 @@ def require_bounded(policy: str, bound: Any, setting: Setting) -> None:
         )
 
 
+def risk_is_valid(alpha: Any, bound: Any, setting: Setting) -> Array:
+    """The same checks, for traced values."""
+    return LEVELS.holds(alpha) & jnp.all(setting.rewards.high <= bound)
+
+
 def bounds_of_arms(bound: Any, setting: Setting) -> Array:
     """`bound` as a `[K, ...]` array."""
     zeros = jnp.zeros(setting.shape, float)

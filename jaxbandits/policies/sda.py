@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandits.checks import flag
+from jaxbandits.checks import flag, require_instance
 from jaxbandits.errors import InputError
 from jaxbandits.module import Module, static
 from jaxbandits.numerics.axes import pick, where
@@ -86,6 +86,7 @@ class SDA(Policy):
     forced_exploration: bool = static()
 
     def __init__(self, sampler: Sampler, forced_exploration: bool = False) -> None:
+        require_instance("sampler", sampler, Sampler, "MySampler()")
         self.sampler = sampler
         self.forced_exploration = flag("forced_exploration", forced_exploration)
 

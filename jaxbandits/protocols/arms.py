@@ -9,11 +9,12 @@ import jax
 import numpy as np
 from jax import Array
 
+from jaxbandits.checks import REAL
 from jaxbandits.errors import InputError, UndefinedError
 from jaxbandits.module import Module
 from jaxbandits.numerics.cvar import tail_share
 from jaxbandits.numerics.stream import Stream, run_keys, threefry
-from jaxbandits.protocols.parameters import RandomParameter
+from jaxbandits.protocols.parameters import RandomParameter, check_per_arm
 from jaxbandits.protocols.setting import Rewards
 from jaxbandits.protocols.tails import cvar_by_search
 
@@ -27,6 +28,13 @@ class Arms(Module):
     """
 
     run_axis: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        """Check the `per_arm()` fields of a class that has no constructor of its own."""
+        names = [field.name for field in dataclasses.fields(self) if field.metadata.get("per_arm")]
+        if names:
+            checked = check_per_arm(**{name: (getattr(self, name), REAL) for name in names})
+            vars(self).update(zip(names, checked, strict=True))
 
     def mean(self) -> Any:
         """The true means, `[K]` or `[runs, K]`."""
@@ -85,6 +93,13 @@ class Arms(Module):
         """
         raise self._lacks("atoms")
 
+    def differentiable(self) -> dict[str, Any]:
+        """The fields that regret may be differentiated by, through `log_mass` and `log_density`.
+
+        Each maps to True, or to the mask of its entries at which the support does not move.
+        """
+        return {}
+
     def _lacks(self, method: str) -> Exception:
         return UndefinedError(f"{type(self).__name__} arms do not define {method}.")
 
@@ -125,13 +140,12 @@ class Arms(Module):
         for field in dataclasses.fields(self):
             value = getattr(self, field.name)
             if field.metadata.get("per_arm"):
-                listed = np.asarray(value, float) if isinstance(value, list | tuple) else value
-                changes[field.name] = change(listed, field.metadata["wide"])
+                changes[field.name] = change(value, field.metadata["wide"])
             elif not field.metadata.get("static"):
                 changes[field.name] = jax.tree.map(descend, value, is_leaf=is_arms)
         return self.replace(**changes)
 
-    def for_runs(self, seed: int, runs: Any, first_run: int = 0) -> Self:
+    def for_runs(self, seed: Any, runs: Any, first_run: int = 0) -> Self:
         """The problems that the runs with these indices face: parameters are `[len(runs), K]`.
 
         Row i of a listed parameter belongs to run `first_run + i`.
@@ -146,11 +160,12 @@ class Arms(Module):
         return self.map_parameters(rows)
 
 
-def _levels(seed: int, runs: Any, draw: int, num_arms: int) -> Any:
-    """Float64 uniforms on (0, 1), `[runs, K]`. They have path 0, which no `Stream` takes."""
+def _levels(seed: Any, runs: Any, draw: int, num_arms: int) -> Any:
+    """Uniforms on (0, 1), `[runs, K]`. They have path 0, which no `Stream` takes."""
     counter = (np.uint32(draw), np.arange(num_arms, dtype=np.uint32))
     high, low = threefry(run_keys(seed, runs[:, None]), counter)
-    return (high * 2.0**20 + (low >> 12) + 0.5) * 2.0**-52
+    levels = (high * 2.0**20 + (low >> 12) + 0.5) * 2.0**-52
+    return levels.clip(max=1 - np.finfo(levels.dtype).epsneg)  # A traced seed gives float32.
 
 
 class Objective(Module):

@@ -22,6 +22,10 @@ class Policy(Module):
     def check(self, setting: Setting) -> None:
         """Raise `InputError` if the policy does not apply. It runs before any compilation."""
 
+    def is_valid(self, setting: Setting) -> Any:
+        """Whether the parameters apply, for those that `check` cannot judge as they are traced."""
+        return True
+
     def check_batches(self, batch_size: int) -> None:
         """Raise `InputError` if the policy cannot wait for `batch_size` > 1 rewards at a time."""
 
@@ -46,6 +50,10 @@ class Policy(Module):
         raise NotImplementedError(
             f"{type(self).__name__} must define update(state, arm, reward, rng)."
         )
+
+    def log_probabilities(self, state: Any, t: Array) -> Array:
+        """Optional: the `[K]` log chances with which `select` picks each arm, for gradients."""
+        raise NotImplementedError
 
     def describe(self, state: Any) -> dict[str, Array]:
         """Small arrays that explain the next choice, which `jb.watch` keeps; by default, none."""

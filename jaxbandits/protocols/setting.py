@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxbandits.checks import Interval
+from jaxbandits.checks import Interval, is_traced
 from jaxbandits.errors import InputError
 from jaxbandits.module import Module, static
 from jaxbandits.numerics.exact_sums import Accounting
@@ -29,11 +29,18 @@ class Rewards(Module):
 
     @property
     def range(self) -> Interval:
-        """The smallest interval known to hold the rewards of all arms. Not for compiled code."""
+        """The smallest interval known to hold the rewards of all arms."""
+        if is_traced((self.low, self.high)):
+            return Interval()
         return Interval(float(np.min(self.low)), float(np.max(self.high)))
 
     def require_within(self, needed: Interval, policy: str) -> None:
         """Refuse rewards that can leave the interval that `policy` needs."""
+        if is_traced((self.low, self.high)) and needed != Interval():
+            raise InputError(
+                f"{policy} needs rewards in {needed}, which cannot be checked while the arms' "
+                "bounds are traced. Make the bounds constants of the traced function."
+            )
         for end in (self.range.high, self.range.low):
             if not needed.low <= end <= needed.high:
                 raise InputError(
@@ -60,7 +67,8 @@ class Setting(Module):
     def of(cls, rewards: Rewards, num_arms: int, horizon: int) -> "Setting":
         """The setting of one run."""
         largest = max(abs(rewards.range.low), abs(rewards.range.high))
-        fits = rewards.unit is not None and horizon * largest / rewards.unit < 2**31 - 1
+        known = rewards.unit is not None and not is_traced(rewards.unit)
+        fits = known and horizon * largest / rewards.unit < 2**31 - 1
         return cls(rewards, num_arms, horizon, sums_fit_int32=bool(fits))
 
     @property

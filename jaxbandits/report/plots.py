@@ -37,8 +37,8 @@ def plot_regret(
     """Draw each policy's mean regret with a pointwise 95% confidence band, and return the axes.
 
     Without `ax`, the axes belong to a new figure, which is `ax.figure`. A `bound` from
-    `theory.lower_bound` or its constant, is drawn as constant × log t. It is cut off at 1.5 times the height that
-    the curves need.
+    `theory.lower_bound`, or its constant, is drawn as constant × log t. It is cut off at 1.5 times
+    the height that the curves need.
     """
     if not isinstance(results, Mapping) or not all(isinstance(r, Result) for r in results.values()):
         raise InputError('results must map labels to results, as in {"rb-sda": result}.')

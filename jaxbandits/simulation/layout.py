@@ -14,6 +14,7 @@ from jaxbandits.simulation.memory import device_memory, require_memory
 CPU_WIDTHS = range(32, 256 + 1)
 CPU_CACHE_BYTES = 8 << 20
 CPU_CHUNK_BYTES = 512 << 20
+TRACED_CPU_WIDTH = 2048
 ACCELERATOR_WIDTH = 1 << 16
 MAX_ARRAY_SIZE = 2**31 - 1  # Flat arrays are indexed with int32.
 
@@ -35,10 +36,8 @@ class Layout:
 def plan_layout(one_run: Any, runs: int, chunk_size: int | None) -> Layout:
     """Fit `runs` runs on the default device, given the shapes of one run's arrays."""
     device = next(iter(jax.device_put(0).devices()))
-    arrays = jax.tree.leaves(one_run)
-    run_bytes = sum(array.size * array.dtype.itemsize for array in arrays)
+    run_bytes, indexable = _footprint(one_run)
     memory = device_memory(device)
-    indexable = MAX_ARRAY_SIZE // max(array.size for array in arrays)
     cores = usable_cores() if device.platform == "cpu" else 1
 
     if chunk_size is not None:
@@ -59,6 +58,28 @@ def plan_layout(one_run: Any, runs: int, chunk_size: int | None) -> Layout:
         raise InputError(f"An array for {what} would exceed {MAX_ARRAY_SIZE:,} entries.")
     workers = min(cores, math.ceil(runs / width), max(1, memory // 2 // (width * run_bytes)))
     return Layout(device, width, workers)
+
+
+def width_within_a_trace(one_run: Any) -> int:
+    """The widest chunk for a loop that is part of the caller's compiled code.
+
+    Chunks then run in turn, and XLA shares each kernel among the cores, which only wide ones repay.
+    """
+    device = jax.local_devices()[0]
+    run_bytes, indexable = _footprint(one_run)
+    require_memory(run_bytes, "one run at this horizon", device_memory(device))
+    if device.platform == "cpu":
+        fitting = min(TRACED_CPU_WIDTH, CPU_CHUNK_BYTES // run_bytes)
+    else:
+        fitting = min(ACCELERATOR_WIDTH, device_memory(device) // 3 // run_bytes)
+    return _power_of_two_below(min(fitting, indexable))
+
+
+def _footprint(one_run: Any) -> tuple[int, int]:
+    """The bytes of one run, and the most runs whose arrays can still be indexed."""
+    arrays = jax.tree.leaves(one_run)
+    run_bytes = sum(array.size * array.dtype.itemsize for array in arrays)
+    return run_bytes, MAX_ARRAY_SIZE // max(array.size for array in arrays)
 
 
 def usable_cores() -> int:

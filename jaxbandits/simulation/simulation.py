@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from reprlib import repr as brief
 from typing import Any
 
 import jax
@@ -13,16 +12,14 @@ from jaxbandits.checks import is_traced, whole_number
 from jaxbandits.engine import Chunk, PullCounts, Recorder, in_batches
 from jaxbandits.errors import InputError
 from jaxbandits.numerics.stream import run_keys
-from jaxbandits.objectives import Mean
-from jaxbandits.protocols import Arms, Objective, Policy, Setting
+from jaxbandits.protocols import Arms, Objective, Policy
 from jaxbandits.simulation.checkpoints import padded
 from jaxbandits.simulation.driver import blocks, side_by_side
 from jaxbandits.simulation.layout import plan_layout
 from jaxbandits.simulation.memory import require_memory
+from jaxbandits.simulation.problem import check_parts, checked_setting, count_runs
 from jaxbandits.simulation.result import Result
 from jaxbandits.simulation.sizes import MAX_RUNS, check_sizes
-
-MAX_BATCH_SIZE = 10**9
 
 
 class Simulation:
@@ -42,29 +39,19 @@ class Simulation:
         chunk_size: int | None = None,
         first_run: int = 0,
     ) -> None:
-        _require_instance("policy", policy, Policy, "jb.policies.rb_sda()")
-        _require_instance("arms", arms, Arms, "jb.arms.Bernoulli([0.8, 0.9])")
         if is_traced((policy, arms, objective, seed)):
-            raise InputError("simulate runs on the host: it cannot be under jit, vmap or grad.")
-        objective = default_objective(policy) if objective is None else objective
-        _require_instance("objective", objective, Objective, "jb.objectives.Mean()")
+            raise InputError(
+                "simulate runs on the host, and plain autodiff of a run would be wrong. Under jit, "
+                "vmap or grad, use jb.expected_regret."
+            )
+        objective = check_parts(policy, arms, objective)
         self.policy, self.arms, self.objective = policy, arms, objective
-        listed = arms.listed_runs
-        sizes = check_sizes(
-            horizon, listed if runs is None else runs, seed, checkpoints, chunk_size
-        )
+        sizes = check_sizes(horizon, count_runs(runs, arms), seed, checkpoints, chunk_size)
         self.horizon, self.runs, self.seed = sizes.horizon, sizes.runs, sizes.seed
         self.t = sizes.checkpoints
         self.first_run = whole_number("first_run", first_run, 0, MAX_RUNS - self.runs)
-        if listed not in (None, self.runs):
-            raise InputError(f"runs is {self.runs:,}, but the arms list {listed:,} problems.")
-        self.batch_size = whole_number("batch_size", batch_size, 1, MAX_BATCH_SIZE)
-        if self.batch_size > 1:
-            policy.check_batches(self.batch_size)
-
-        arms.check()
-        self.setting = Setting.of(arms.rewards(), arms.num_arms, self.horizon)
-        policy.check(self.setting)
+        self.setting = checked_setting(policy, arms, self.horizon, batch_size)
+        self.batch_size = int(batch_size)
 
         self.result_bytes = 8 * self.runs * (len(self.t) + 2 * self.setting.num_arms)
         require_memory(
@@ -140,7 +127,8 @@ class Simulation:
         if (counts[-1].sum(axis=0) != self.horizon).any():
             raise InputError(
                 f"{type(self.policy).__name__}.select returned an arm outside "
-                f"0, ..., {self.setting.num_arms - 1}, or {type(self.arms).__name__}.sample "
+                f"0, ..., {self.setting.num_arms - 1} (as it does for a NaN score), or "
+                f"{type(self.arms).__name__}.sample "
                 "returned a reward that is NaN or infinite."
             )
         values = np.asarray(self.objective.values(problems), np.float64)
@@ -197,20 +185,3 @@ def simulate(
         chunk_size=chunk_size,
         first_run=first_run,
     ).run()
-
-
-def default_objective(policy: Policy) -> Objective:
-    """The mean, unless that would judge a risk-averse policy by what it does not aim for."""
-    alpha = getattr(policy, "alpha", 1)
-    if isinstance(alpha, float | np.number | np.ndarray | jax.Array) and np.any(np.less(alpha, 1)):
-        raise InputError(
-            f"The policy has alpha={alpha}, so it needs an explicit objective: "
-            f"objective=jb.objectives.CVaR({alpha}) for CVaR regret, or jb.objectives.Mean(). "
-            'In a study file, add an [objective] table with name = "cvar" and its alpha.'
-        )
-    return Mean()
-
-
-def _require_instance(name: str, value: Any, kind: type, example: str) -> None:
-    if not isinstance(value, kind):
-        raise InputError(f"{name} must be something like {example}, but is {brief(value)}.")

@@ -9,6 +9,7 @@ import numpy as np
 from jaxbandits.checks import whole_number
 from jaxbandits.errors import InputError, UndefinedError
 from jaxbandits.numerics.stream import Stream, run_keys
+from jaxbandits.numerics.wide import Wide
 from jaxbandits.protocols import Arms
 from jaxbandits.theory.problems import mean_gaps, require_single
 
@@ -114,8 +115,10 @@ def _estimates(arms: Arms, drawn: list[int], duels: int, size: int, samples: int
     all_lose = np.append(1, np.cumprod(np.maximum(larger - duels, 0) / larger))[::-1]
     unit, keys = arms.rewards().unit, run_keys(seed, np.arange(samples))
 
+    arms = arms.map_parameters(lambda value, wide: Wide.of(value) if wide else value)
+
     @jax.jit
-    def draw(keys: tuple[Any, Any], step: Any) -> Any:
+    def draw(arms: Arms, keys: tuple[Any, Any], step: Any) -> Any:
         def one_reward(keys: tuple[Any, Any], arm: Any, label: Any) -> Any:
             return arms.sample(arm, Stream.of_runs(keys).at_step(step).fork(label))
 
@@ -125,7 +128,7 @@ def _estimates(arms: Arms, drawn: list[int], duels: int, size: int, samples: int
     def estimate(batch: int) -> list[float]:
         sums = np.zeros((len(drawn), samples))
         for step in range(batch * size, (batch + 1) * size):
-            rewards = np.asarray(draw(keys, np.int32(step)), np.float64)
+            rewards = np.asarray(draw(arms, keys, np.int32(step)), np.float64)
             sums += rewards if unit is None else np.rint(rewards / unit)
         best, *rivals = np.sort(sums)
         return [all_lose[samples - np.searchsorted(own, best, "right")].mean() for own in rivals]

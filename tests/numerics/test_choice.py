@@ -25,8 +25,12 @@ def test_ties_are_fair(num_arms, tied):
     assert stats.chisquare(counts[tied]).pvalue > 1e-4
 
 
-def test_nan_loses():
-    assert choices([np.nan, -1e30, np.nan]).tolist() == [0, RUNS, 0]
+@pytest.mark.parametrize("num_arms", [3, 70])
+@pytest.mark.parametrize("place", [0, 1, -1])
+def test_nan_gives_no_arm(num_arms, place):
+    scores = jnp.ones((num_arms, 64)).at[place, ::2].set(jnp.nan)
+    arms = jax.jit(random_argmax)(scores, Stream.from_seed(0, 64))
+    assert (arms == -1).tolist() == [True, False] * 32
 
 
 @pytest.mark.parametrize("num_arms", [5, 70])

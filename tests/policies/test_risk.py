@@ -171,3 +171,10 @@ def test_a_finite_support_needs_no_history():
 def test_arms_that_do_not_suit_are_refused(policy, message):
     with pytest.raises(ValueError, match=message):
         jb.Simulation(policy, jb.arms.Uniform([-1, 0], [10, 3500]), horizon=10, runs=1)
+
+
+@pytest.mark.parametrize("alpha", [1e-8, 0.2])
+def test_optimistic_tails_of_equal_values_tie_exactly(alpha):
+    policy, value = policies.cvar_ucb(alpha, BOUNDS), np.float32(0.3)
+    state = state_after(policy, REAL, [np.full(size, value) for size in (20, 77, 1900)])
+    assert policy.index(state, 2000, None).tolist() == [value] * 3

@@ -134,7 +134,7 @@ def test_bad_arguments_are_refused(options, message):
 
 
 def test_tracing_through_simulate_is_refused():
-    with pytest.raises(ValueError, match="grad"):
+    with pytest.raises(ValueError, match="expected_regret"):
         jax.grad(lambda means: play(jb.arms.Gaussian(means)).mean[-1])(jnp.zeros(2))
 
 

@@ -1,0 +1,101 @@
+"""Each run's regret, with a derivative whose mean is the derivative of the expected regret."""
+
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.custom_derivatives import SymbolicZero
+from jax.flatten_util import ravel_pytree
+
+from jaxbandits.errors import InputError
+from jaxbandits.gradients.play import Runs, play
+from jaxbandits.gradients.scores import leaves_at, with_leaves
+from jaxbandits.gradients.validity import regular_entries, scores_suffice
+from jaxbandits.protocols import Arms, Policy
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+def run_regrets(
+    forward_only: bool, policy: Policy, arms: Arms, gaps: Array, runs: Runs, smoothing: Any
+) -> Array:
+    """`[runs]` regrets. Parameters and `gaps` are `[K]` or `[runs, K]`.
+
+    Args:
+        forward_only: promises forward mode, in which a refused entry that does not move is then
+            harmless, as it always is in reverse mode.
+    """
+    return _regrets(policy, arms, gaps, runs)
+
+
+def _regrets(policy: Policy, arms: Arms, gaps: Array, runs: Runs) -> Array:
+    counts, _ = play(policy, arms, gaps, runs)
+    return (counts * gaps).sum(axis=-1) * _one_if_valid(policy, runs)
+
+
+@partial(run_regrets.defjvp, symbolic_zeros=True)
+def _with_derivative(forward_only: bool, primals: Any, tangents: Any) -> tuple[Array, Array]:
+    policy, arms, gaps, runs, smoothing = _first_order(primals)
+    policy_leaves, arm_leaves = _moving(tangents[0]), _moving(tangents[1])
+    regular = regular_entries(arms, arm_leaves)
+    scored = runs.batch_size == 1 and scores_suffice(policy, policy_leaves, runs.setting)
+
+    counts, slopes = play(policy, arms, gaps, runs, arm_leaves, policy_leaves if scored else ())
+    for place, mask in enumerate(regular):
+        slopes[place] = jnp.where(mask, slopes[place], jnp.nan)
+    if policy_leaves and not scored:
+        slopes += _paired_slopes(policy, arms, gaps, runs, policy_leaves, smoothing)
+    moves = leaves_at(tangents[1], arm_leaves) + leaves_at(tangents[0], policy_leaves)
+    if _moving(tangents[2]):
+        slopes, moves = [*slopes, counts], [*moves, tangents[2]]
+
+    valid = _one_if_valid(policy, runs) + 0 * counts[:, 0]
+    change = jnp.zeros(runs.count)
+    for slope, move in zip(slopes, moves, strict=True):
+        product = jnp.where(move == 0, 0, slope * move) if forward_only else slope * move
+        change += product.reshape(runs.count, -1).sum(axis=1)
+    return (counts * gaps).sum(axis=-1) * valid, change * valid
+
+
+def _moving(tangents: Any) -> tuple[int, ...]:
+    leaves = jax.tree.leaves(tangents)
+    return tuple(place for place, leaf in enumerate(leaves) if not isinstance(leaf, SymbolicZero))
+
+
+def _paired_slopes(
+    policy: Policy, arms: Arms, gaps: Array, runs: Runs, places: tuple[int, ...], smoothing: Any
+) -> list[Array]:
+    """Central differences for each entry of these leaves, with the same random numbers."""
+    if smoothing is None:
+        raise InputError(
+            "This policy gives no action probabilities that account for its parameters, so their "
+            "gradient needs paired perturbations. Pass smoothing=0.1, say, to differentiate the "
+            "regret averaged over ±10% of each parameter."
+        )
+    flat, unflatten = ravel_pytree(leaves_at(policy, places))
+    steps = jnp.diag(smoothing * flat)
+
+    def regrets_at(point: Array) -> Array:
+        return _regrets(with_leaves(policy, places, unflatten(point)), arms, gaps, runs)
+
+    above, below = jnp.split(jax.lax.map(regrets_at, flat + jnp.concatenate([steps, -steps])), 2)
+    return jax.vmap(unflatten)((above - below).T / (2 * smoothing * flat))
+
+
+def _one_if_valid(policy: Policy, runs: Runs) -> Array:
+    valid = policy.is_valid(runs.setting)
+    for leaf in jax.tree.leaves(policy):
+        valid &= ~jnp.isnan(leaf).any()
+    return jnp.where(valid, 1.0, jnp.nan)
+
+
+@jax.custom_jvp
+def _first_order(values: Any) -> Any:
+    """The identity, through which no further derivative may pass."""
+    return values
+
+
+@_first_order.defjvp
+def _refuse_second_order(primals: Any, tangents: Any) -> Any:
+    raise InputError("expected_regret has first derivatives only: a second one would be biased.")

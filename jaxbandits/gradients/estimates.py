@@ -1,0 +1,125 @@
+"""Estimates of expected regret and of its gradient."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxbandits.checks import Interval, is_traced, number
+from jaxbandits.errors import InputError
+from jaxbandits.gradients.derivative import run_regrets
+from jaxbandits.gradients.play import Runs
+from jaxbandits.numerics.stream import seed_words
+from jaxbandits.protocols import Arms, Objective, Policy, RandomParameter
+from jaxbandits.simulation.memory import require_memory
+from jaxbandits.simulation.problem import check_parts, checked_setting, count_runs
+from jaxbandits.simulation.sizes import check_sizes
+
+SMOOTHINGS = Interval(1e-4, 0.9)
+
+
+class RegretGradient(NamedTuple):
+    """Estimates, with their standard errors. The last two are shaped like the parameters."""
+
+    value: Array
+    value_stderr: Array
+    gradient: Any
+    gradient_stderr: Any
+
+
+def expected_regret(
+    policy: Policy,
+    arms: Arms,
+    *,
+    horizon: int,
+    runs: int | None = None,
+    seed: Any = 0,
+    objective: Objective | None = None,
+    batch_size: int = 1,
+    smoothing: float | None = None,
+) -> Array:
+    """The mean regret of `runs` runs: a scalar whose `jax.grad` is unbiased for that of E[regret].
+
+    With gaps Δ, pull counts N and rewards X, the gradient with respect to the arms is the mean of
+    Σ_k N_k ∇Δ_k + Σ_t ∇ log p(X_t) × (regret after t - baseline) (Williams 1992). It holds for any
+    policy. It works under `jit` and `vmap`, and the integer `seed` may be traced.
+
+    The other arguments are those of `simulate`, and:
+
+    Args:
+        smoothing: needed for a parameter θ of a policy that states no `log_probabilities`. The
+            gradient is then that of the regret averaged over θ ± smoothing × θ.
+
+    Raises:
+        ValueError: on differentiating with respect to a parameter that moves the support, or
+            twice. The derivative at a value that does, such as a Bernoulli mean of 0, is NaN.
+    """
+    options = (horizon, runs, seed, objective, batch_size, smoothing)
+    return run_regrets(False, *_prepare(policy, arms, *options)).mean()
+
+
+def regret_gradient(
+    build: Callable[[Any], tuple[Policy, Arms]],
+    parameters: Any,
+    *,
+    horizon: int,
+    runs: int | None = None,
+    seed: Any = 0,
+    objective: Objective | None = None,
+    batch_size: int = 1,
+    smoothing: float | None = None,
+) -> RegretGradient:
+    """`expected_regret(*build(parameters), ...)`, its gradient, and the standard errors of both.
+
+    Args:
+        build: makes the policy and the arms from `parameters`, a pytree of floats.
+    """
+    options = (horizon, runs, seed, objective, batch_size, smoothing)
+
+    def regrets(parameters: Any) -> tuple[Array, Array]:
+        built = build(parameters)
+        if not isinstance(built, tuple) or len(built) != 2:
+            raise InputError("build must return a policy and arms, in that order.")
+        policy, arms = built
+        per_run = run_regrets(True, *_prepare(policy, arms, *options))
+        return per_run, per_run
+
+    def stderr(per_run: Array) -> Array:
+        return per_run.std(axis=0, ddof=1) / np.sqrt(len(per_run))
+
+    parameters = jax.tree.map(lambda leaf: jnp.asarray(leaf, float), parameters)
+    gradients, values = jax.jacfwd(regrets, has_aux=True)(parameters)
+    gradient = jax.tree.map(lambda per_run: per_run.mean(axis=0), gradients)
+    return RegretGradient(values.mean(), stderr(values), gradient, jax.tree.map(stderr, gradients))
+
+
+def _prepare(
+    policy: Policy,
+    arms: Arms,
+    horizon: int,
+    runs: int | None,
+    seed: Any,
+    objective: Objective | None,
+    batch_size: int,
+    smoothing: float | None,
+) -> tuple[Any, ...]:
+    """Check the arguments, and turn them into those of `run_regrets`."""
+    objective = check_parts(policy, arms, objective)
+    if is_traced(seed) and (seed.shape or not jnp.issubdtype(seed.dtype, jnp.integer)):
+        raise InputError(f"seed must be one integer, but is {seed.dtype} of shape {seed.shape}.")
+    sizes = check_sizes(horizon, count_runs(runs, arms), 0 if is_traced(seed) else seed)
+    seed = seed if is_traced(seed) else sizes.seed
+    setting = checked_setting(policy, arms, sizes.horizon, batch_size)
+    require_memory(32 * sizes.runs * setting.num_arms, f"the estimates of {sizes.runs:,} runs")
+    if smoothing is not None:
+        smoothing = number("smoothing", smoothing, SMOOTHINGS)
+
+    if any(isinstance(value, RandomParameter) for value in arms.parameters()):
+        arms = arms.for_runs(seed, np.arange(sizes.runs))
+    values = objective.values(arms)
+    gaps = values.max(axis=-1, keepdims=True) - values
+    plan = Runs(setting, seed_words(seed), sizes.runs, batch_size)
+    return policy, arms, gaps, plan, smoothing

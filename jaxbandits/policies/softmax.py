@@ -1,0 +1,45 @@
+"""Boltzmann exploration."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandits.checks import SCALE, number
+from jaxbandits.numerics.stream import Stream
+from jaxbandits.numerics.tally import Tally
+from jaxbandits.policies.index import IndexPolicy
+from jaxbandits.protocols import Policy, Setting
+from jaxbandits.registry import POLICIES
+
+
+class Softmax(IndexPolicy):
+    """See `softmax`."""
+
+    run_axis = True
+    temperature: Any
+
+    def init(self, setting: Setting) -> Tally:
+        return Tally.empty(setting.shape, centred=True)
+
+    def index(self, state: Tally, t: Array, rng: Stream) -> Array:
+        # The argmax under Gumbel noise is a draw from the softmax.
+        gumbel = -jnp.log(-jnp.log1p(-rng.uniform(state.counts.shape)))
+        return state.means / self.temperature + gumbel
+
+    def log_probabilities(self, state: Tally, t: Array) -> Array:
+        untried = state.counts == 0
+        among_untried = jnp.where(untried, 0, -jnp.inf)
+        logits = jnp.where(untried.any(axis=0), among_untried, state.means / self.temperature)
+        return jax.nn.log_softmax(logits, axis=0)
+
+
+@POLICIES.register
+def softmax(temperature: float) -> Policy:
+    """Softmax: pull arm k with a probability proportional to exp(m_k / temperature).
+
+    Its regret is linear at any fixed temperature. It
+    states its probabilities, so `expected_regret` needs no smoothing for the temperature.
+    """
+    return Softmax(number("temperature", temperature, SCALE))

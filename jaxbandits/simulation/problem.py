@@ -1,0 +1,63 @@
+"""The checks that a policy, arms and an objective belong together."""
+
+from reprlib import repr as brief
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxbandits.checks import is_traced, require_instance, whole_number
+from jaxbandits.errors import InputError
+from jaxbandits.objectives import Mean
+from jaxbandits.protocols import Arms, Objective, Policy, Setting
+
+MAX_BATCH_SIZE = 10**9
+
+
+def check_parts(policy: Policy, arms: Arms, objective: Objective | None) -> Objective:
+    """Refuse parts of the wrong kind, and return the objective, or else the default one."""
+    require_instance("policy", policy, Policy, "jb.policies.rb_sda()")
+    require_instance("arms", arms, Arms, "jb.arms.Bernoulli([0.8, 0.9])")
+    for path, value in jax.tree.leaves_with_path(policy):
+        if not isinstance(value, jax.Array) and not _is_number(value):
+            name = f"{type(policy).__name__}{jax.tree_util.keystr(path)}"
+            raise InputError(f"{name} must be numeric, but is {brief(value)}.")
+    objective = _default_objective(policy) if objective is None else objective
+    require_instance("objective", objective, Objective, "jb.objectives.Mean()")
+    return objective
+
+
+def checked_setting(policy: Policy, arms: Arms, horizon: int, batch_size: int = 1) -> Setting:
+    """The setting of one run, if the policy applies to it."""
+    if whole_number("batch_size", batch_size, 1, MAX_BATCH_SIZE) > 1:
+        policy.check_batches(batch_size)
+    if not is_traced(arms):
+        arms.check()
+    setting = Setting.of(arms.rewards(), arms.num_arms, horizon)
+    policy.check(setting)
+    return setting
+
+
+def count_runs(runs: int | None, arms: Arms) -> int | None:
+    """`runs`, which defaults to the number of problems that the arms list and must match it."""
+    listed = arms.listed_runs
+    if runs is not None and listed not in (None, runs):
+        raise InputError(f"runs is {runs}, but the arms list {listed:,} problems.")
+    return listed if runs is None else runs
+
+
+def _is_number(value: Any) -> bool:
+    return np.asarray(value).dtype.kind in "biuf" and not np.isnan(value).any()
+
+
+def _default_objective(policy: Policy) -> Objective:
+    """The mean, unless that would judge a risk-averse policy by what it does not aim for."""
+    alpha = getattr(policy, "alpha", 1)
+    if is_traced(alpha) or (_is_number(alpha) and np.any(np.less(alpha, 1))):
+        level = "alpha" if is_traced(alpha) else alpha
+        raise InputError(
+            f"The policy has alpha={level}, so it needs an explicit objective: "
+            f"objective=jb.objectives.CVaR({level}) for CVaR regret, or jb.objectives.Mean(). "
+            'In a study file, add an [objective] table with name = "cvar" and its alpha.'
+        )
+    return Mean()
