@@ -11,8 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from scipy.special import stdtrit
 
-from jaxbandits import InputError, Result
+from jaxbandits import InputError
 from jaxbandits.checks import NON_NEGATIVE, number
+from jaxbandits.report.curve import RegretCurve
 from jaxbandits.theory import LowerBound
 
 CONFIDENCE = 0.95
@@ -21,6 +22,7 @@ CONFIDENCE = 0.95
 # 35 curves are distinct, and neighbours differ in greyscale too.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#000000", "#56B4E9")
 _LINE_STYLES = ("solid", "dashed", "dashdot", "dotted", (0, (6, 1.5, 1, 1.5, 1, 1.5)))
+MAX_CURVES = len(_COLOURS) * len(_LINE_STYLES)
 _BAND_OPACITY = 0.2
 _MAX_MARKED_CHECKPOINTS = 12
 _LEGEND_ROWS = 20
@@ -28,7 +30,7 @@ _ROOM_FOR_BOUND = 1.5
 
 
 def plot_regret(
-    results: Mapping[str, Result],
+    results: Mapping[str, RegretCurve],
     ax: Axes | None = None,
     *,
     log_time: bool = True,
@@ -40,7 +42,9 @@ def plot_regret(
     `theory.lower_bound`, or its constant, is drawn as constant × log t. It is cut off at 1.5 times
     the height that the curves need.
     """
-    if not isinstance(results, Mapping) or not all(isinstance(r, Result) for r in results.values()):
+    if not isinstance(results, Mapping) or not all(
+        isinstance(r, RegretCurve) for r in results.values()
+    ):
         raise InputError('results must map labels to results, as in {"rb-sda": result}.')
     if not isinstance(bound, LowerBound | None):
         bound = LowerBound(number("bound", bound, NON_NEGATIVE), "The")
@@ -73,16 +77,39 @@ def plot_regret(
 
 
 def save_regret_plot(
-    results: Mapping[str, Result], file: BinaryIO, *, bound: LowerBound | None = None
+    results: Mapping[str, RegretCurve], file: BinaryIO, *, bound: LowerBound | None = None
 ) -> None:
-    """Write the regret curves as a PNG that grows to hold its legend."""
-    figure = Figure(figsize=(7, 4.5))
-    plot_regret(results, figure.add_subplot(), bound=bound)
+    """Write the regret curves as a PNG that grows to hold its legend.
+
+    More than `MAX_CURVES` could not be told apart, so each gets a row with its final regret.
+    """
+    if len(results) > MAX_CURVES:
+        figure = Figure(figsize=(7, 0.22 * len(results)))
+        _draw_final_regrets(figure.add_subplot(), results)
+    else:
+        figure = Figure(figsize=(7, 4.5))
+        plot_regret(results, figure.add_subplot(), bound=bound)
     figure.savefig(file, format="png", dpi=150, bbox_inches="tight")
 
 
-def _draw_band(ax: Axes, result: Result, colour: str) -> None:
-    half_width = stdtrit(result.runs - 1, (1 + CONFIDENCE) / 2) * result.stderr
+def _draw_final_regrets(ax: Axes, results: Mapping[str, RegretCurve]) -> None:
+    curves, rows = list(results.values()), range(len(results))
+    means = [curve.mean[-1] for curve in curves]
+    errors = [_half_width(curve)[-1] if curve.runs > 1 else 0 for curve in curves]
+    ax.errorbar(means, rows, xerr=errors, fmt="o", ms=4, color=_COLOURS[0])
+    ax.set_yticks(rows, list(results), parse_math=False, usetex=False)
+    interval = f", with its {CONFIDENCE:.0%} confidence interval" if curves[0].runs > 1 else ""
+    ax.set(xlabel=f"Mean regret at t = {curves[0].t[-1]:,}{interval}", ylim=(len(rows), -1))
+    ax.tick_params(top=True, labeltop=True)
+    ax.grid(alpha=0.25)
+
+
+def _half_width(result: RegretCurve) -> np.ndarray:
+    return stdtrit(result.runs - 1, (1 + CONFIDENCE) / 2) * result.stderr
+
+
+def _draw_band(ax: Axes, result: RegretCurve, colour: str) -> None:
+    half_width = _half_width(result)
     low, high = result.mean - half_width, result.mean + half_width
     if len(result.t) == 1:  # A band over one point would have no area.
         ax.vlines(result.t, low, high, color=colour, alpha=_BAND_OPACITY, linewidth=10)
@@ -90,7 +117,9 @@ def _draw_band(ax: Axes, result: Result, colour: str) -> None:
         ax.fill_between(result.t, low, high, color=colour, alpha=_BAND_OPACITY, linewidth=0)
 
 
-def _draw_bound(ax: Axes, bound: LowerBound, results: Mapping[str, Result]) -> tuple[Artist, str]:
+def _draw_bound(
+    ax: Axes, bound: LowerBound, results: Mapping[str, RegretCurve]
+) -> tuple[Artist, str]:
     constant = number("bound.constant", bound.constant, NON_NEGATIVE)
     times = np.concatenate([result.t for result in results.values()])
     t = np.unique(np.geomspace(times.min(), times.max(), 200))

@@ -10,29 +10,41 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from jaxbandits import Result
+from jaxbandits.report.curve import RegretCurve
 
 MAX_ROWS = 12
+MAX_COLUMNS = 10
+_MAX_HEADINGS_WIDTH = 120
+_CHECKPOINTS_ACROSS = 3
 _GAP = 2  # between columns
 
 Column = list[str]  # a heading, then its cells
 
 
-def print_regret_table(results: Mapping[str, Result], console: Console) -> None:
+def print_regret_table(results: Mapping[str, RegretCurve], console: Console) -> None:
     """Print a column per policy and a row per checkpoint, thinned evenly to `MAX_ROWS`.
 
+    Many or long labels, as a sweep makes, get a row each instead, with fewer checkpoints.
     No number is ever cut: columns that do not fit a terminal move to a further table, and
     output that is not a terminal is as wide as it needs to be.
     """
     first = next(iter(results.values()))
     checkpoints = len(first.t)
-    rows = np.linspace(0, checkpoints - 1, min(checkpoints, MAX_ROWS)).round().astype(int)
-    decimals = _decimals(
-        np.array([result.mean[rows] for result in results.values()]),
-        np.array([result.stderr[rows] for result in results.values()]),
-    )
-    times = ["t", *(f"{t:,}" for t in first.t[rows])]
-    columns = [[label, *_cells(result, rows, decimals)] for label, result in results.items()]
+    labels_down = len(results) > MAX_COLUMNS or sum(map(cell_len, results)) > _MAX_HEADINGS_WIDTH
+    shown = min(checkpoints, _CHECKPOINTS_ACROSS if labels_down else MAX_ROWS)
+    rows = np.linspace(0, checkpoints - 1, shown).round().astype(int)
+    times = [f"{t:,}" for t in first.t[rows]]
+    means = np.array([result.mean[rows] for result in results.values()])
+    stderrs = np.array([result.stderr[rows] for result in results.values()])
+    decimals = _decimals(means, stderrs)
+    stub, headings = ["t", *times], list(results)
+    if labels_down:
+        stub, headings = ["policy", *results], [f"t = {t}" for t in times]
+        means, stderrs = means.T, stderrs.T
+    columns = [
+        [heading, *_cells(mean, stderr if first.runs > 1 else None, decimals)]
+        for heading, mean, stderr in zip(headings, means, stderrs, strict=True)
+    ]
 
     title = f"Mean regret ± standard error over {first.runs:,} runs"
     if first.runs == 1:
@@ -40,10 +52,10 @@ def print_regret_table(results: Mapping[str, Result], console: Console) -> None:
     if len(rows) < checkpoints:
         title += f", at {len(rows)} of {checkpoints:,} checkpoints"
     console.print(Text(title), soft_wrap=True)
-    room = console.width - _width(times) if console.is_terminal else math.inf
+    room = console.width - _width(stub) if console.is_terminal else math.inf
     for group in _groups_that_fit(columns, room):
         console.print()
-        console.print(_table([times, *group]), crop=False)
+        console.print(_table([stub, *group], labels_down), crop=False)
 
 
 def _decimals(means: np.ndarray, stderrs: np.ndarray) -> int:
@@ -54,11 +66,11 @@ def _decimals(means: np.ndarray, stderrs: np.ndarray) -> int:
     return max(0, 1 - math.floor(math.log10(scale))) if scale > 0 else 0
 
 
-def _cells(result: Result, rows: np.ndarray, decimals: int) -> list[str]:
-    means = [f"{mean:,.{decimals}f}" for mean in result.mean[rows]]
-    if result.runs == 1:
+def _cells(values: np.ndarray, stderrs: np.ndarray | None, decimals: int) -> list[str]:
+    means = [f"{mean:,.{decimals}f}" for mean in values]
+    if stderrs is None:
         return means
-    errors = [f"{error:,.{decimals}f}" for error in result.stderr[rows]]
+    errors = [f"{error:,.{decimals}f}" for error in stderrs]
     width = _width(errors)
     return [f"{mean} ± {error:>{width}}" for mean, error in zip(means, errors, strict=True)]
 
@@ -77,7 +89,7 @@ def _groups_that_fit(columns: Sequence[Column], room: float) -> Iterator[list[Co
     yield group
 
 
-def _table(columns: Sequence[Column]) -> Table:
+def _table(columns: Sequence[Column], labels_down: bool) -> Table:
     table = Table(
         box=box.SIMPLE_HEAD,
         show_edge=False,
@@ -87,6 +99,8 @@ def _table(columns: Sequence[Column]) -> Table:
     )
     for heading, *_ in columns:
         table.add_column(Text(heading), justify="right", no_wrap=True)
+    if labels_down:
+        table.columns[0].justify = "left"
     for row in zip(*(cells for _, *cells in columns), strict=True):
-        table.add_row(*row)
+        table.add_row(*map(Text, row))
     return table

@@ -46,6 +46,11 @@ def _explain(fault: ErrorDetails) -> str:
     keys, value, context = fault["loc"], fault["input"], fault.get("ctx", {})
     if fault["type"] == "missing":
         return _explain_missing(keys, present=list(value))
+    if fault["type"] in _EXPECTED and isinstance(value, dict) and "sweep" in value:
+        return (
+            f"{place(keys)} cannot be swept. Give it one value, and sweep only the parameters "
+            "of policies, arms and the objective."
+        )
     if fault["type"] in _EXPECTED:
         expected = _EXPECTED[fault["type"]].format(**context)
         return f"{place(keys)} must be {expected}, not {reprlib.repr(value)}."

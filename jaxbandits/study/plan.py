@@ -1,27 +1,56 @@
 """From a `Study` to simulations that have passed every check and done no work."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
+from itertools import product
+from typing import Any, Generic
 
 import numpy as np
 from pydantic_core import to_jsonable_python
 
-from jaxbandits import Simulation
-from jaxbandits.simulation.memory import require_memory
+from jaxbandits import InputError, Simulation
 from jaxbandits.simulation.sizes import check_sizes
 from jaxbandits.study.messages import blaming, place
-from jaxbandits.study.schema import ArmsTable, ObjectiveTable, Study
+from jaxbandits.study.schema import ArmsTable, ObjectiveTable, Part, Study
+from jaxbandits.study.sweeps import MAX_CELLS, Choice, P, count_variants, labelled, variants
 from jaxbandits.theory import LowerBound, lower_bound
 
 
 @dataclass(frozen=True)
+class Cell:
+    """One policy at one combination of swept values.
+
+    Attributes:
+        policy_label: the label of its `[[policies]]` table.
+        swept: its values as JSON, under names such as ``policy.c`` and ``arms.means``.
+        identity: its ``policy``, ``arms`` and ``objective`` as JSON, with defaults and the digests
+            of data written out. It depends neither on labels nor on what was swept.
+    """
+
+    simulation: Simulation
+    policy_label: str
+    swept: dict[str, Any]
+    identity: dict[str, Any]
+
+
+@dataclass(frozen=True)
 class Plan:
-    """A study that is ready to run: one simulation per policy, by label, in the file's order."""
+    """A study that is ready to run.
+
+    Attributes:
+        cells: by label. Those on one problem stand together, in the file's order.
+        notes: what was skipped or assumed in reading the arms' data.
+    """
 
     study: Study
-    simulations: dict[str, Simulation]
+    cells: dict[str, Cell]
     plugins: dict[str, str]
+    notes: tuple[str, ...]
+
+    @property
+    def simulations(self) -> dict[str, Simulation]:
+        return {label: cell.simulation for label, cell in self.cells.items()}
 
     @property
     def device(self) -> str:
@@ -32,70 +61,137 @@ class Plan:
         return self._first.precision
 
     @property
-    def notes(self) -> tuple[str, ...]:
-        """What was skipped or assumed in reading the arms' data."""
-        notes = (note for data in self.study.arms.all_data() for note in data.notes)
-        return tuple(dict.fromkeys(notes))
-
-    @property
     def _first(self) -> Simulation:
-        return next(iter(self.simulations.values()))
+        return next(iter(self.cells.values())).simulation
 
     def lower_bound(self) -> LowerBound | None:
         """The asymptotic bound on regret, where one applies, for the loosest `bound` assumed."""
-        told = [
-            getattr(simulation.policy, "bound", None) for simulation in self.simulations.values()
-        ]
+        if len(self._distinct("arms")) > 1 or len(self._distinct("objective")) > 1:
+            return None
+        told = [getattr(cell.simulation.policy, "bound", None) for cell in self.cells.values()]
         bounds = [bound for bound in told if bound is not None]
         loosest = reduce(np.maximum, bounds) if bounds else None
         return lower_bound(self._first.arms, self._first.objective, loosest)
 
     def resolved_study(self) -> dict[str, Any]:
-        """The study as JSON with its defaults written out, so that equal studies compare equal."""
-        study = self.study
-        written_out = {
+        """The study as JSON with its defaults written out, so that equal studies compare equal.
+
+        A swept table becomes ``{"sweep": [table, ...]}``.
+        """
+
+        def one_or_sweep(tables: list[Any]) -> Any:
+            return tables[0] if len(tables) == 1 else {"sweep": tables}
+
+        labels = [table.label for table in self.study.policies]
+        return self.study.model_dump(exclude={"arms", "objective", "policies"}) | {
             "checkpoints": self._first.t.tolist(),
-            "arms": study.arms.resolved(),
-            "objective": (study.objective or ObjectiveTable(name="mean")).resolved(),
-            "policies": [policy.resolved() for policy in study.policies],
+            "arms": one_or_sweep(self._distinct("arms")),
+            "objective": one_or_sweep(self._distinct("objective")),
+            "policies": [
+                one_or_sweep(self._distinct("policy", label)) | {"label": label} for label in labels
+            ],
         }
-        return to_jsonable_python(study.model_dump() | written_out)
+
+    def _distinct(self, part: str, policy_label: str | None = None) -> list[dict[str, Any]]:
+        tables: list[dict[str, Any]] = []
+        for cell in self.cells.values():
+            if policy_label in (None, cell.policy_label) and cell.identity[part] not in tables:
+                tables.append(cell.identity[part])
+        return tables
+
+
+@dataclass(frozen=True)
+class _Built(Generic[P]):
+    """A table at one combination of its swept values, and the object that it describes."""
+
+    table: P
+    choices: tuple[Choice, ...]
+    made: Any
+    resolved: dict[str, Any]
 
 
 def plan_study(
-    study: Study, *, chunk_size: int | None = None, plugins: dict[str, str] | None = None
+    study: Study,
+    *,
+    chunk_size: int | Mapping[str, int] | None = None,
+    plugins: dict[str, str] | None = None,
+    device: str | None = None,
 ) -> Plan:
-    """Check every policy, so that a fault in the last one does not wait for the others to run."""
-    check_sizes(study.horizon, study.runs, study.seed, study.checkpoints, chunk_size)
-    with blaming("arms"):
-        arms = study.arms.build()
-    with blaming("objective"):
-        objective = study.objective.build() if study.objective else None
+    """Check every cell, so that a fault in the last one does not wait for the others to run.
 
-    simulations = {}
-    for index, table in enumerate(study.policies):
-        where = f"{place(['policies', index])} ({table.label})"
-        with blaming(where):
-            policy = table.build()
-        with blaming(f"cannot simulate {where}"):
-            _require_data_within(study.arms, table.resolved().get("bound"), arms.num_arms)
-            simulations[table.label] = Simulation(
-                policy,
-                arms,
+    `chunk_size` can be given by label; a cell that it leaves out is fitted to the device.
+    """
+    widths, usual = (chunk_size, None) if isinstance(chunk_size, Mapping) else ({}, chunk_size)
+    check_sizes(study.horizon, study.runs, study.seed, study.checkpoints, usual)
+    objective_table = study.objective or ObjectiveTable(name="mean")
+    places = [f"{place(['policies', n])} ({one.label})" for n, one in enumerate(study.policies)]
+    policy_tables = dict(zip(places, study.policies, strict=True))
+    _refuse_too_many_cells(study.arms, objective_table, policy_tables)
+    all_arms = _build(study.arms, "arms", "arms")
+    objectives = _build(objective_table, "objective", "objective")
+    policies = [
+        (index, policy)
+        for index, (where, table) in enumerate(policy_tables.items())
+        for policy in _build(table, "policy", where)
+    ]
+
+    cells: dict[str, Cell] = {}
+    for arms, objective, (index, policy) in product(all_arms, objectives, policies):
+        choices = (*policy.choices, *arms.choices, *objective.choices)
+        label = labelled(policy.table.label, choices)
+        with blaming(f"cannot simulate {place(['policies', index])} ({label})"):
+            if label in cells:
+                raise InputError('an earlier cell has this label. Give each its own label = "...".')
+            _require_data_within(arms.table, policy.resolved.get("bound"), arms.made.num_arms)
+            simulation = Simulation(
+                policy.made,
+                arms.made,
                 horizon=study.horizon,
                 runs=study.runs,
                 seed=study.seed,
                 checkpoints=study.checkpoints,
-                objective=objective,
+                objective=objective.made if study.objective else None,
                 batch_size=study.batch_size,
-                chunk_size=chunk_size,
+                chunk_size=widths.get(label, usual),
+                device=device,
             )
+        cells[label] = Cell(
+            simulation,
+            policy.table.label,
+            swept=to_jsonable_python({choice.name: choice.value for choice in choices}),
+            identity={
+                "policy": {key: value for key, value in policy.resolved.items() if key != "label"},
+                "arms": arms.resolved,
+                "objective": objective.resolved,
+            },
+        )
+    notes = (note for arms in all_arms for data in arms.table.all_data() for note in data.notes)
+    return Plan(study, cells, plugins or {}, tuple(dict.fromkeys(notes)))
 
-    require_memory(
-        sum(simulation.result_bytes for simulation in simulations.values()),
-        f"the results of {len(simulations)} policies with runs = {study.runs}",
-    )
-    return Plan(study, simulations, plugins or {})
+
+def _refuse_too_many_cells(arms: Part, objective: Part, policies: Mapping[str, Part]) -> None:
+    def count(where: str, table: Part) -> int:
+        with blaming(where):
+            return count_variants(table)
+
+    problems = count("arms", arms) * count("objective", objective)
+    cells = problems * sum(count(where, table) for where, table in policies.items())
+    if cells > MAX_CELLS:
+        raise InputError(
+            f"the sweeps give {cells:,} combinations of policy and values, and the limit is "
+            f"{MAX_CELLS}. Sweep fewer values, or split the study."
+        )
+
+
+def _build(table: P, root: str, where: str) -> list[_Built[P]]:
+    with blaming(where):
+        found = variants(table, root)
+    built = []
+    for variant in found:
+        with blaming(labelled(where, variant.choices)):
+            made, resolved = variant.table.build(), to_jsonable_python(variant.table.resolved())
+        built.append(_Built(variant.table, variant.choices, made, resolved))
+    return built
 
 
 def _require_data_within(table: ArmsTable, bound: Any, num_arms: int) -> None:

@@ -122,6 +122,10 @@ class Part(Table):
             return list(table)  # The name is the fault to report.
         return [*cls.model_fields, *inspect.signature(cls.registry[name]).parameters]
 
+    def with_keys(self, keys: dict[str, Any]) -> Self:
+        """Another table of this kind, in the same study file."""
+        return self.model_validate(keys)
+
     def keywords(self) -> dict[str, Any]:
         return dict(self.model_extra or {})
 
@@ -147,6 +151,9 @@ class ArmsTable(Part):
 
     def model_post_init(self, folder: DataFolder | None, /) -> None:
         self._folder = folder or DataFolder()
+
+    def with_keys(self, keys: dict[str, Any]) -> Self:
+        return self.model_validate(keys, context=self._folder)
 
     @classmethod
     def known_keys(cls, table: Mapping[str, Any]) -> list[str]:

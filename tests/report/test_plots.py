@@ -1,6 +1,7 @@
 import io
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -75,3 +76,14 @@ def test_the_bound_is_labelled_and_does_not_squash_the_curves(result):
         assert "asymptotic" in legend_texts(ax)[-1]
         assert ("above the plotted range" in legend_texts(ax)[-1]) != seen
     save_regret_plot({"A": result([[10]])}, io.BytesIO(), bound=LowerBound(1, r"$\oops$"))
+
+
+def test_many_summaries_get_a_row_each(result, tmp_path):
+    whole = result([[1, 2], [2, 4]])
+    keys = ("t", "runs", "mean", "sd", "stderr")
+    summary = SimpleNamespace(**{key: getattr(whole, key) for key in keys})
+    assert len(plot_regret({"A": summary}).lines) == 1
+    with (tmp_path / "many.png").open("wb") as file:
+        save_regret_plot({rf"$\oops{n}$": summary for n in range(50)}, file)
+    height, width, _ = imread(tmp_path / "many.png").shape
+    assert height > width

@@ -36,3 +36,13 @@ def test_labels_are_kept_as_typed(result, awkward_labels):
 def test_a_label_is_never_a_formula(result, label):
     (row,) = rows({label: result([[1], [2]])})
     assert row["policy"] == f"'{label}"
+
+
+def test_each_swept_key_is_a_column(result):
+    swept = {"A": {"policy.c": -0.5, "arms.means": [1, 2]}, "B": {"arms.file": "=x"}}
+    lines = summary_csv(dict.fromkeys("AB", result([[1], [2]])), swept).splitlines()
+    assert [row[6:] for row in csv.reader(lines)] == [
+        ["policy.c", "arms.means", "arms.file"],
+        ["-0.5", "[1, 2]", ""],
+        ["", "", "'=x"],
+    ]

@@ -54,3 +54,10 @@ def test_a_narrow_terminal_gets_several_whole_tables(result, awkward_labels):
     text = printed(dict.fromkeys(awkward_labels, result([[1230], [1231]])), terminal=True)
     assert max(map(len, text.splitlines())) <= 60
     assert text.count("1,230.50 ± 0.50") == len(awkward_labels)
+
+
+def test_many_cells_get_a_row_each(result):
+    text = printed({f"[b]{n}": result([[n] * 5, [n + 1] * 5]) for n in range(20)}, terminal=True)
+    assert "at 3 of 5 checkpoints" in text
+    assert "t = 5,000" in text
+    assert table_rows(text) == [f"[b]{n}" + f" {n}.50 ± 0.50" * 3 for n in range(20)]

@@ -1,0 +1,122 @@
+"""Sweeps: ``c = { sweep = [0.5, 1, 2] }`` stands for one table for each value."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from reprlib import repr as brief
+from typing import Any, Generic, TypeVar
+
+from jaxbandits.errors import InputError
+from jaxbandits.study.messages import blaming, place
+from jaxbandits.study.schema import MAX_NESTING, Part
+
+MAX_CELLS = 500
+MAX_VALUE_LENGTH = 32  # in a label
+_MAX_DEPTH = 4 * MAX_NESTING
+
+Keys = tuple[str | int, ...]
+P = TypeVar("P", bound=Part)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """One value of a sweep, its `number` there from 1, and the `keys` that lead to the sweep."""
+
+    keys: Keys
+    value: Any
+    number: int
+
+    @property
+    def name(self) -> str:
+        """As in ``policy.c`` or ``arms.parts.2.means``."""
+        return _dotted(self.keys)
+
+    @property
+    def short_name(self) -> str:
+        last = max(index for index, key in enumerate(self.keys) if isinstance(key, str))
+        return _dotted(self.keys[last:])
+
+    @property
+    def short_value(self) -> str:
+        text = self.value
+        if not (isinstance(text, str) and text.isprintable()):
+            text = json.dumps(self.value, default=str)
+        return text if len(text) <= MAX_VALUE_LENGTH else f"#{self.number}"
+
+
+@dataclass(frozen=True)
+class Variant(Generic[P]):
+    """A table with one value in place of each of its sweeps."""
+
+    table: P
+    choices: tuple[Choice, ...]
+
+
+def count_variants(table: Part) -> int:
+    return math.prod(len(values) for _, values in _sweeps(dict(table), ()))
+
+
+def variants(table: P, root: str) -> list[Variant[P]]:
+    """Every combination of the swept values, the last sweep changing fastest."""
+    axes = [
+        [Choice((root, *keys), value, number) for number, value in enumerate(values, start=1)]
+        for keys, values in _sweeps(dict(table), ())
+    ]
+    found = []
+    for choices in product(*axes):
+        keys = dict(table)
+        for choice in choices:
+            keys = _replaced(keys, choice.keys[1:], choice.value)
+        found.append(Variant(table.with_keys(keys), choices))
+    return found
+
+
+def labelled(label: str, choices: Sequence[Choice]) -> str:
+    """As in ``ucb (c=0.5, means=[0.5, 0.4])``, with full names where short ones would be alike."""
+    short = [choice.short_name for choice in choices]
+    settings = [
+        f"{name if short.count(name) == 1 else choice.name}={choice.short_value}"
+        for name, choice in zip(short, choices, strict=True)
+    ]
+    return f"{label} ({', '.join(settings)})" if settings else label
+
+
+def _sweeps(value: Any, keys: Keys) -> Iterator[tuple[Keys, list[Any]]]:
+    if len(keys) > _MAX_DEPTH:
+        raise InputError(f"{keys[0]} is nested over {_MAX_DEPTH} levels deep. Check its brackets.")
+    if isinstance(value, dict) and "sweep" in value:
+        with blaming(place(keys)):
+            values = _checked_values(value)
+        if any(_sweeps(values, keys)):
+            raise InputError(f"{place(keys)}: a sweep cannot hold another. List all values in one.")
+        yield keys, values
+    elif isinstance(value, dict | list):
+        for key, entry in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _sweeps(entry, (*keys, key))
+
+
+def _checked_values(sweep: Mapping[str, Any]) -> list[Any]:
+    values = sweep["sweep"]
+    if len(sweep) > 1 or not isinstance(values, list) or not 1 <= len(values) <= MAX_CELLS:
+        raise InputError(
+            f"write a sweep as {{ sweep = [0.5, 1, 2] }}, with 1 to {MAX_CELLS} values and "
+            f"no other key, not as {brief(sweep)}."
+        )
+    for index, value in enumerate(values):
+        if value in values[:index]:
+            raise InputError(f"the sweep lists {brief(value)} twice. Remove one.")
+    return values
+
+
+def _replaced(within: Any, keys: Keys, value: Any) -> Any:
+    if not keys:
+        return value
+    changed = within.copy()
+    changed[keys[0]] = _replaced(within[keys[0]], keys[1:], value)
+    return changed
+
+
+def _dotted(keys: Keys) -> str:
+    return ".".join(str(key + 1) if isinstance(key, int) else key for key in keys)
