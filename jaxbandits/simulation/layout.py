@@ -1,4 +1,4 @@
-"""How runs are spread over a device: the width of a chunk, and how many run side by side."""
+"""How runs are spread over devices: the width of a chunk, and how many run side by side."""
 
 import math
 import os
@@ -21,43 +21,51 @@ MAX_ARRAY_SIZE = 2**31 - 1  # Flat arrays are indexed with int32.
 
 @dataclass(frozen=True)
 class Layout:
-    """`workers` chunks of `width` runs each are in progress on `device` at any time."""
+    """Each of `workers` threads has a chunk of `width` runs in progress on each of `devices`."""
 
-    device: jax.Device
+    devices: tuple[jax.Device, ...]
     width: int
     workers: int
 
     def __str__(self) -> str:
-        if self.device.platform != "cpu":
-            return f"{self.device.platform} ({self.device.device_kind})"
+        first, count = self.devices[0], len(self.devices)
+        if first.platform != "cpu":
+            return f"{first.platform} ({count} × {first.device_kind})"
+        if count > 1:
+            return f"cpu ({count} devices)"
         return f"cpu ({self.workers} core{'s' * (self.workers > 1)})"
 
 
-def plan_layout(one_run: Any, runs: int, chunk_size: int | None) -> Layout:
-    """Fit `runs` runs on the default device, given the shapes of one run's arrays."""
-    device = next(iter(jax.device_put(0).devices()))
+def plan_layout(
+    one_run: Any, runs: int, chunk_size: int | None, devices: list[jax.Device]
+) -> Layout:
+    """Fit `runs` runs on as many of `devices` as they can fill, given one run's array shapes."""
     run_bytes, indexable = _footprint(one_run)
-    memory = device_memory(device)
-    cores = usable_cores() if device.platform == "cpu" else 1
+    memory = min(device_memory(device) for device in devices)
+    on_cpu = devices[0].platform == "cpu"
+    cores = usable_cores() if on_cpu and len(devices) == 1 else 1
+    share = math.ceil(runs / (cores * len(devices)))
 
     if chunk_size is not None:
         width = chunk_size
-    elif device.platform == "cpu":
+    elif on_cpu:
         cached = min(max(CPU_CACHE_BYTES // run_bytes, CPU_WIDTHS[0]), CPU_WIDTHS[-1])
-        shared_out = max(_power_of_two_above(math.ceil(runs / cores)), min(runs, CPU_WIDTHS[0]))
-        fitting = min(cached, min(CPU_CHUNK_BYTES, memory) // run_bytes)
-        width = min(_power_of_two_below(fitting), _power_of_two_above(shared_out))
+        fitting = min(cached, min(CPU_CHUNK_BYTES, memory // len(devices)) // run_bytes)
+        wanted = max(share, min(runs, CPU_WIDTHS[0]))
+        width = min(_power_of_two_below(fitting), _power_of_two_above(wanted))
     else:
         # A third, because a step's temporary arrays need room too.
         fitting = min(ACCELERATOR_WIDTH, memory // 3 // run_bytes, indexable)
-        width = min(_power_of_two_below(fitting), _power_of_two_above(runs))
+        width = min(_power_of_two_below(fitting), _power_of_two_above(share))
 
     what = f"chunk_size={width:,} at this horizon" if chunk_size else "one run at this horizon"
     require_memory(width * run_bytes, what, memory)
     if width > indexable:
         raise InputError(f"An array for {what} would exceed {MAX_ARRAY_SIZE:,} entries.")
-    workers = min(cores, math.ceil(runs / width), max(1, memory // 2 // (width * run_bytes)))
-    return Layout(device, width, workers)
+    at_once = math.ceil(runs / width)
+    if on_cpu:  # Threads and CPU devices all draw on the host's memory.
+        at_once = min(at_once, max(1, memory // 2 // (width * run_bytes)))
+    return Layout(tuple(devices[:at_once]), width, min(cores, at_once))
 
 
 def width_within_a_trace(one_run: Any) -> int:

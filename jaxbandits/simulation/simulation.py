@@ -1,6 +1,8 @@
 """Many runs of one policy."""
 
-from collections.abc import Callable, Iterable, Iterator
+import dataclasses
+import threading
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -13,8 +15,10 @@ from jaxbandits.engine import Chunk, PullCounts, Recorder, in_batches
 from jaxbandits.errors import InputError
 from jaxbandits.numerics.stream import run_keys
 from jaxbandits.protocols import Arms, Objective, Policy
+from jaxbandits.simulation.backlog import Backlog
 from jaxbandits.simulation.checkpoints import padded
-from jaxbandits.simulation.driver import blocks, side_by_side
+from jaxbandits.simulation.devices import local_devices
+from jaxbandits.simulation.driver import Driver
 from jaxbandits.simulation.layout import plan_layout
 from jaxbandits.simulation.memory import require_memory
 from jaxbandits.simulation.problem import check_parts, checked_setting, count_runs
@@ -38,6 +42,7 @@ class Simulation:
         batch_size: int = 1,
         chunk_size: int | None = None,
         first_run: int = 0,
+        device: str | None = None,
     ) -> None:
         if is_traced((policy, arms, objective, seed)):
             raise InputError(
@@ -54,19 +59,30 @@ class Simulation:
         self.batch_size = int(batch_size)
 
         self.result_bytes = 8 * self.runs * (len(self.t) + 2 * self.setting.num_arms)
-        require_memory(
-            self.result_bytes, f"the results of {self.runs:,} runs at {len(self.t):,} checkpoints"
-        )
         problem, one_run = self._chunk(np.array([self.first_run]), PullCounts())
         objective.values(problem)  # It refuses arms that it cannot rank.
         shapes = jax.eval_shape(Chunk.start, one_run, self.setting)
-        self._layout = plan_layout(shapes, self.runs, sizes.chunk_size)
-        self.chunk_size = self._layout.width
-        self.device = str(self._layout)
+        self._layout = plan_layout(shapes, self.runs, sizes.chunk_size, local_devices(device))
         self.precision = jnp.result_type(float).name
 
+    @property
+    def chunk_size(self) -> int:
+        """The runs that advance together on one device. It halves when memory runs out."""
+        return self._layout.width
+
+    @property
+    def device(self) -> str:
+        """The kind and number of devices used, such as "cpu (2 cores)"."""
+        return str(self._layout)
+
     def run(self, progress: Callable[[int], object] | None = None) -> Result:
-        """Do the work. `progress` is told of each batch of pulls made, from several threads."""
+        """Do the work. `progress` is told of each batch of pulls made, from several threads.
+
+        If pulls are discarded because a device ran out of memory, it is told a negative number.
+        """
+        require_memory(
+            self.result_bytes, f"the results of {self.runs:,} runs at {len(self.t):,} checkpoints"
+        )
         per_arm = (self.runs, self.setting.num_arms)
         result = Result(
             t=self.t,
@@ -74,8 +90,45 @@ class Simulation:
             pulls=np.empty(per_arm, np.int64),
             gaps=np.empty(per_arm),
         )
-        self.record(PullCounts(), partial(self._store, result), progress)
+
+        def store(runs: range, part: Result) -> None:
+            rows = slice(runs.start - self.first_run, runs.stop - self.first_run)
+            result.regret[rows] = part.regret
+            result.pulls[rows] = part.pulls
+            result.gaps[rows] = part.gaps
+
+        self.run_ranges([self._all_runs], store, progress)
         return result
+
+    def run_ranges(
+        self,
+        ranges: Iterable[range],
+        keep: Callable[[range, Result], object],
+        progress: Callable[[int], object] | None = None,
+        stop: threading.Event | None = None,
+    ) -> None:
+        """Compute some of the runs, calling `keep(runs, result)` for each chunk and storing none.
+
+        Args:
+            ranges: of run indices, from `first_run` on. They are begun in order, and each is cut
+                into chunks from its start. Chunks may finish out of order.
+            keep: called from several threads. During a call, `chunk_size` is the width at which
+                that chunk was computed.
+            progress: as for `run`.
+            stop: once it is set, unfinished chunks are dropped and the call soon returns.
+        """
+        ranges, every = list(ranges), self._all_runs
+        for runs in ranges:
+            is_consecutive = isinstance(runs, range) and runs.step == 1
+            if not is_consecutive or (runs and not (runs[0] in every and runs[-1] in every)):
+                raise InputError(
+                    f"Each of ranges must be a range of step 1 within {every}, but one is {runs!r}."
+                )
+
+        def keep_result(runs: range, problems: Arms, counts: Any) -> None:
+            keep(runs, self._result(problems, counts))
+
+        self._play(ranges, PullCounts(), keep_result, progress, stop)
 
     def record(
         self,
@@ -88,33 +141,46 @@ class Simulation:
         `rows` are its runs' places among all, `problems` its arms, and the leaves of `records`
         are `[C, ..., len(rows)]`. The calls come from several threads.
         """
+
+        def keep_rows(runs: range, problems: Arms, records: Any) -> None:
+            keep(np.arange(runs.start, runs.stop) - self.first_run, problems, records)
+
+        self._play([self._all_runs], recorder, keep_rows, progress, None)
+
+    @property
+    def _all_runs(self) -> range:
+        return range(self.first_run, self.first_run + self.runs)
+
+    def _play(
+        self,
+        ranges: list[range],
+        recorder: Recorder,
+        keep: Callable[[range, Arms, Any], None],
+        progress: Callable[[int], object] | None,
+        stop: threading.Event | None,
+    ) -> None:
         if jnp.result_type(float).name != self.precision:
             raise InputError(
                 f"This simulation was checked for {self.precision}, but JAX's 64-bit mode has "
                 "changed since. Build and run it under the same setting."
             )
 
-        # Data that all runs share, such as samples of yields, goes to the device once.
-        shared = jax.device_put(self.arms.map_parameters(lambda *_: None))
+        def keep_unpadded(runs: range, problems: Arms, records: Any) -> None:
+            keep(runs, problems, jax.tree.map(lambda leaf: leaf[: len(self.t)], records))
 
-        def play(first: int) -> Iterator[None]:
-            rows = np.arange(first, min(first + self.chunk_size, self.runs))
-            # The last chunk repeats a run, so that all have the same width.
-            indices = np.pad(rows, (0, self.chunk_size - len(rows)), mode="edge")
-            problems, chunk = self._chunk(self.first_run + indices, recorder)
-            chunk = chunk.replace(arms=shared.with_parameters(chunk.arms.parameters()))
-            for steps, reached in blocks(chunk, self.setting):
-                snapshots = reached.snapshots
-                if progress is not None:
-                    progress(steps * len(rows))
-                yield
-            keep(
-                rows,
-                problems.map_parameters(lambda value, _: value[: len(rows)]),
-                jax.tree.map(lambda x: np.asarray(x)[: len(self.t), ..., : len(rows)], snapshots),
-            )
-
-        side_by_side(play, range(0, self.runs, self.chunk_size), self._layout)
+        backlog, build = Backlog(ranges), partial(self._chunk, recorder=recorder)
+        progress, stop = progress or (lambda _: None), stop or threading.Event()
+        while True:
+            driver = Driver(self._layout, self.setting, build, keep_unpadded, progress, stop)
+            driver.drain(backlog)
+            if driver.out_of_memory is None:
+                return
+            if self.chunk_size == 1:
+                raise InputError(
+                    f"Even one run at a time does not fit in the memory of {self.device}. Lower "
+                    f"the horizon or the checkpoints. JAX said: {driver.out_of_memory}"
+                )
+            self._layout = dataclasses.replace(self._layout, width=self.chunk_size // 2)
 
     def _chunk(self, runs: Any, recorder: Recorder) -> tuple[Arms, Chunk]:
         problems = self.arms.for_runs(self.seed, runs, self.first_run)
@@ -122,8 +188,8 @@ class Simulation:
         policy = in_batches(self.policy, min(self.batch_size, self.horizon))
         return problems, Chunk.of(policy, problems, recorder, keys, padded(self.t))
 
-    def _store(self, result: Result, rows: Any, problems: Arms, counts: Any) -> None:
-        """Turn a chunk's `[C, K, runs]` pull counts into its rows of the result."""
+    def _result(self, problems: Arms, counts: Any) -> Result:
+        """The result of a chunk, from its `[C, K, runs]` pull counts."""
         if (counts[-1].sum(axis=0) != self.horizon).any():
             raise InputError(
                 f"{type(self.policy).__name__}.select returned an arm outside "
@@ -132,13 +198,12 @@ class Simulation:
                 "returned a reward that is NaN or infinite."
             )
         values = np.asarray(self.objective.values(problems), np.float64)
-        values = np.broadcast_to(values, (len(rows), self.setting.num_arms))
+        values = np.broadcast_to(values, counts[-1].T.shape)
         gaps = values.max(axis=1, keepdims=True) - values
         # Arm by arm, so that the rounding is the same at every width and checkpoint.
         regret = sum(counts[:, arm] * gaps[:, arm] for arm in range(self.setting.num_arms))
-        result.regret[rows] = np.transpose(regret)
-        result.pulls[rows] = counts[-1].T
-        result.gaps[rows] = gaps
+        pulls = counts[-1].T.astype(np.int64, order="C")
+        return Result(self.t, np.ascontiguousarray(np.transpose(regret)), pulls, gaps)
 
 
 def simulate(
@@ -153,6 +218,7 @@ def simulate(
     batch_size: int = 1,
     chunk_size: int | None = None,
     first_run: int = 0,
+    device: str | None = None,
 ) -> Result:
     """Play `policy` on `arms` for `horizon` pulls, in `runs` independent runs.
 
@@ -166,12 +232,13 @@ def simulate(
         objective: what ranks the arms; by default their means. A policy with an `alpha` below 1
             has no default.
         batch_size: how many pulls' rewards arrive together. The horizon still counts pulls.
-        chunk_size: how many runs advance together. By default it is fitted to the device.
+        chunk_size: how many runs advance together on one device. By default it is fitted to it.
         first_run: the index of the first run, for computing one study in parts.
+        device: "cpu", "gpu" or "tpu"; by default JAX's choice. All local ones of the kind are used.
 
     Raises:
         ValueError: before any work, for an invalid argument, a policy that does not apply to the
-            arms, or a simulation that does not fit in memory.
+            arms, an absent device, or a simulation that does not fit in memory.
     """
     return Simulation(
         policy,
@@ -184,4 +251,5 @@ def simulate(
         batch_size=batch_size,
         chunk_size=chunk_size,
         first_run=first_run,
+        device=device,
     ).run()

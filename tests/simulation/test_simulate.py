@@ -8,7 +8,7 @@ import pytest
 
 import jaxbandits as jb
 from jaxbandits.protocols import Policy
-from jaxbandits.simulation import driver
+from jaxbandits.simulation import driver, sharding
 
 RANDOM = jb.arms.Bernoulli(jb.arms.RandomUniform(0, 1, arms=4))
 TWO = jb.arms.Bernoulli([0.9, 0.8])
@@ -81,9 +81,9 @@ def test_listed_problems_are_played_in_order():
 def test_other_means_seeds_and_checkpoints_do_not_compile_again(caplog):
     play()
     with jax.log_compiles(), caplog.at_level(logging.WARNING):
-        compiled = driver._advance._cache_size(), driver._start._cache_size()
+        compiled = sharding.advance._cache_size(), sharding.start._cache_size()
         play(jb.arms.Bernoulli([0.1, 0.2, 0.3, 1]), seed=5, runs=40, checkpoints=[7])
-    assert (driver._advance._cache_size(), driver._start._cache_size()) == compiled
+    assert (sharding.advance._cache_size(), sharding.start._cache_size()) == compiled
     assert "Compiling" not in caplog.text
 
 
