@@ -57,7 +57,7 @@ def test_any_parameter_of_the_arms_can_be_drawn(study):
         ('"rb-sda"', '"rb-sda"\nforced_exploration = "no"', "policies #1 .*forced_exploration"),
         (BERNOULLI, 'family = "gaussian"\nmeans = [0, 3000]', r"simulate policies #2 \(TS\)"),
         ("[10, 50]", "[10, 500]", "checkpoints.*500"),
-        ("runs = 8", "runs = 2_000_000_000", "runs|memory"),
+        ("runs = 8", "runs = 2_000_000_000_000", "runs must be"),
     ],
     ids=lambda text: text[:25],
 )

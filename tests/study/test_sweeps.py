@@ -8,7 +8,7 @@ import jaxbandits as jb
 from jaxbandits.errors import InputError
 from jaxbandits.study import plan_study, read_study
 
-UCB = 'name = "ucb1"\nc = { sweep = [0.5, 2] }'
+UCB = 'name = "ucb"\nc = { sweep = [0.5, 2] }'
 ARMS = 'family = "bernoulli"\nmeans = [0.2, 0.7]'
 SWEPT_ARMS = 'family = "bernoulli"\nmeans = { sweep = [[0.5, 0.4], [0.5, 0.1]] }'
 
@@ -26,13 +26,13 @@ def plan(tmp_path):
 def test_sweeps_give_their_product(plan):
     made = plan(UCB + '\n[[policies]]\nname = "rb-sda"', SWEPT_ARMS)
     assert list(made.cells)[:4] == [
-        "ucb1 (c=0.5, means=[0.5, 0.4])",
-        "ucb1 (c=2, means=[0.5, 0.4])",
+        "ucb (c=0.5, means=[0.5, 0.4])",
+        "ucb (c=2, means=[0.5, 0.4])",
         "rb-sda (means=[0.5, 0.4])",
-        "ucb1 (c=0.5, means=[0.5, 0.1])",
+        "ucb (c=0.5, means=[0.5, 0.1])",
     ]
-    cell = made.cells["ucb1 (c=2, means=[0.5, 0.1])"]
-    assert (cell.policy_label, cell.swept) == ("ucb1", {"policy.c": 2, "arms.means": [0.5, 0.1]})
+    cell = made.cells["ucb (c=2, means=[0.5, 0.1])"]
+    assert (cell.policy_label, cell.swept) == ("ucb", {"policy.c": 2, "arms.means": [0.5, 0.1]})
     assert len({json.dumps(cell.identity) for cell in made.cells.values()}) == len(made.cells) == 6
     assert len(json.loads(json.dumps(made.resolved_study()))["arms"]["sweep"]) == 2
     assert made.lower_bound() is None
@@ -40,8 +40,8 @@ def test_sweeps_give_their_product(plan):
 
 
 def test_identity_depends_neither_on_labels_nor_on_sweeps(plan):
-    alone = plan('name = "ucb1"\nc = 2\nlabel = "mine"').cells["mine"]
-    assert alone.identity == plan().cells["ucb1 (c=2)"].identity
+    alone = plan('name = "ucb"\nc = 2\nlabel = "mine"').cells["mine"]
+    assert alone.identity == plan().cells["ucb (c=2)"].identity
 
 
 def test_a_numeric_sweep_compiles_once_and_plays_each_value(plan):
@@ -60,7 +60,7 @@ def test_a_numeric_sweep_compiles_once_and_plays_each_value(plan):
         assert not any(compiled)
     finally:
         jax.monitoring.unregister_event_duration_listener(count)
-    direct = jb.simulate(jb.policies.ucb1(c=2), jb.arms.Bernoulli([0.5, 0.1]), horizon=61, runs=4)
+    direct = jb.simulate(jb.policies.ucb(c=2), jb.arms.Bernoulli([0.5, 0.1]), horizon=61, runs=4)
     np.testing.assert_array_equal(results[-1].regret, direct.regret)
     assert len({result.pulls.tobytes() for result in results}) == 4
 
@@ -68,9 +68,9 @@ def test_a_numeric_sweep_compiles_once_and_plays_each_value(plan):
 def test_nested_arms_and_the_objective(plan):
     part = '[[arms.parts]]\nfamily = "bernoulli"\nmeans = [{ sweep = [0.25, 0.5] }]\n'
     objective = 'horizon = 9\n[objective]\nname = "cvar"\nalpha = { sweep = [0.8, 0.9] }'
-    made = plan('name = "ucb1"', f'family = "combined"\n{part}{part}', objective)
+    made = plan('name = "ucb"', f'family = "combined"\n{part}{part}', objective)
     assert len({json.dumps(cell.identity) for cell in made.cells.values()}) == 8
-    cell = made.cells["ucb1 (arms.parts.1.means.1=0.5, arms.parts.2.means.1=0.25, alpha=0.9)"]
+    cell = made.cells["ucb (arms.parts.1.means.1=0.5, arms.parts.2.means.1=0.25, alpha=0.9)"]
     assert cell.simulation.arms.mean().tolist() == [0.5, 0.25]
     assert cell.simulation.objective.alpha == pytest.approx(0.9)
 
@@ -78,15 +78,15 @@ def test_nested_arms_and_the_objective(plan):
 def test_swept_files_are_read_beside_the_study(plan, tmp_path):
     for name, reward in {"a": 1, "b": 2}.items():
         (tmp_path / f"{name}.csv").write_text(f"arm,reward\nx,0\ny,{reward}\n")
-    made = plan('name = "ucb1"', 'family = "empirical"\nfile = { sweep = ["a.csv", "b.csv"] }')
+    made = plan('name = "ucb"', 'family = "empirical"\nfile = { sweep = ["a.csv", "b.csv"] }')
     assert len({cell.identity["arms"]["sha256"] for cell in made.cells.values()}) == 2
 
 
 def test_long_values_are_numbered_and_widths_go_by_label(plan):
     arms = f'family = "bernoulli"\nmeans = {{ sweep = {[[0.125] * 9, [0.25] * 9]} }}'
-    made = plan('name = "ucb1"', arms, chunk_size={"ucb1 (means=#2)": 2})
-    assert list(made.cells) == ["ucb1 (means=#1)", "ucb1 (means=#2)"]
-    assert made.simulations["ucb1 (means=#2)"].chunk_size == 2
+    made = plan('name = "ucb"', arms, chunk_size={"ucb (means=#2)": 2})
+    assert list(made.cells) == ["ucb (means=#1)", "ucb (means=#2)"]
+    assert made.simulations["ucb (means=#2)"].chunk_size == 2
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,7 @@ def test_long_values_are_numbered_and_widths_go_by_label(plan):
         ({"policy": UCB.replace("[0.5, 2]", "[]")}, "c: write a sweep as"),
         ({"policy": UCB.replace("[0.5, 2]", "2")}, "c: write a sweep as"),
         ({"policy": UCB.replace("2]", "{ sweep = [2] }]")}, "cannot hold another"),
-        ({"policy": UCB + '\n[[policies]]\nname = "ucb1"\nlabel = "ucb1 (c=2)"'}, "earlier cell"),
+        ({"policy": UCB + '\n[[policies]]\nname = "ucb"\nlabel = "ucb (c=2)"'}, "earlier cell"),
         ({"top": "horizon = { sweep = [5, 9] }"}, "horizon cannot be swept"),
         (
             {"policy": UCB.replace("[0.5, 2]", str([*range(300)])), "arms": SWEPT_ARMS},
