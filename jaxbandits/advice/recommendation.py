@@ -15,6 +15,7 @@ from jaxbandits.advice.caveats import Caveat
 from jaxbandits.advice.estimates import Doubt, cautious_cvar, empirical_cvar
 from jaxbandits.advice.shares import Atoms, Floats, Integers, play_probabilities
 from jaxbandits.checks import Interval, is_traced, number, numbers, whole_number
+from jaxbandits.data.labels import folded
 from jaxbandits.errors import InputError
 
 MOST_ARMS = 1_000
@@ -159,9 +160,16 @@ def _histories(
             raise InputError(f"rewards has two arms with the label {str(key)!r}.")
         history = numbers(f"rewards[{key!r}]", values, domain, max_ndim=1)
         histories[str(key)] = np.sort(history, axis=None)
+    spellings = {folded(label): label for label in histories}
     for label in (str(name).strip() for name in untried):
         if not label:
             raise InputError("untried has a blank name. Give each untried arm a label.")
+        twin = spellings.setdefault(folded(label), label)
+        if twin != label and label not in histories:
+            raise InputError(
+                f"untried names {label!r}, which differs from the arm {twin!r} only in letter "
+                "case, spaces or zeros. Leave it out or, if it is another arm, rename it."
+            )
         if count := len(histories.setdefault(label, np.empty(0))):
             raise InputError(
                 f"untried names {label!r}, which has {count:,} reward(s). Leave it out of untried."

@@ -1,5 +1,8 @@
 """`jaxbandits recommend`."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +17,16 @@ from jaxbandits.report.advice_plots import recommendation_figure
 from jaxbandits.study.messages import blaming
 
 _PLOT_SUFFIXES = (".png", ".pdf", ".svg")
+
+# Where the library's messages name a keyword. Quoted text is the user's, and is passed over.
+_KEYWORD = re.compile(
+    r"""(?<!\w)('(\\.|[^'\\])*'|"(\\.|[^"\\])*")"""
+    r'|\b(?P<key>layout|decimal) = "(?P<value>[^"]*)"'
+    r"|\b(?P<name>arm_column|reward_column|max_share|select|untried(?! arm)"
+    r"|(?:(?<=Set )|(?<=Remove ))sheet|(?<=check )decimal|(?<=and )layout"
+    r"|^(?:alpha|bound|floor|fields|draws|seed|layout|decimal)(?= must))\b"
+    r"|(?<=raise )the (?P<raised>bound)"
+)
 
 
 def recommend(
@@ -64,19 +77,20 @@ def recommend(
     with without_tracebacks():
         if plot is not None:
             _check_plot_file(plot, history)
-        table = read_rewards(
-            history,
-            layout=layout,
-            arm_column=arm_column,
-            reward_column=reward_column,
-            select=select or None,
-            sheet=sheet,
-            decimal=decimal,
-            bound=bound,
-        )
+        with _naming_flags(history):
+            table = read_rewards(
+                history,
+                layout=layout,
+                arm_column=arm_column,
+                reward_column=reward_column,
+                select=select or None,
+                sheet=sheet,
+                decimal=decimal,
+                bound=bound,
+            )
         for note in table.notes:
-            tell(note)
-        with blaming(history):
+            tell(_with_flags(note, history))
+        with _naming_flags(history), blaming(history):
             result = advice.recommend(
                 dict(zip(table.labels, table.samples, strict=True)),
                 alpha=alpha,
@@ -92,6 +106,27 @@ def recommend(
             recommendation_figure(result).savefig(plot, dpi=150, bbox_inches="tight")
             tell(f"Saved {plot}")
     typer.echo(recommendation_json(result) if as_json else recommendation_text(result))
+
+
+@contextmanager
+def _naming_flags(history: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(_with_flags(str(error), history)) from None
+
+
+def _with_flags(message: str, history: Path) -> str:
+    """`message` with ``--layout wide`` for ``layout = "wide"``, and so on."""
+
+    def flag(found: re.Match[str]) -> str:
+        if found["key"]:
+            return f"--{found['key']} {found['value']}".replace(" .", " '.'").replace(" ,", " ','")
+        name = found["name"] or found["raised"]
+        return f"--{name.replace('_', '-')}" if name else found[0]
+
+    text = message.removeprefix(f"{history}: ")
+    return message.removesuffix(text) + _KEYWORD.sub(flag, text)
 
 
 def _check_plot_file(plot: Path, history: Path) -> None:

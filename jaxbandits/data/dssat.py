@@ -69,3 +69,18 @@ def treatment_labels(columns: Columns, arm: int, notes: list[str]) -> np.ndarray
     ]
     apart = [f"{label} ({' '.join(key)})" if uses[label] > 1 else label for label, *key in runs]
     return np.array(apart, object)
+
+
+def refuse_scattered_runs(columns: Columns, arm: int, num_arms: int) -> None:
+    """A column such as PDAT holds the year too, so it parts a treatment's seasons."""
+    names = [name.upper() for name in columns.names]
+    if names[arm] in (ARM_COLUMN, "TRNO"):
+        return
+    keys = [columns.cells(names.index(key)) for key in ("EXNAME", "TRNO") if key in names]
+    is_date, runs = names[arm].endswith("DAT"), len(columns.rows)
+    if num_arms > len(set(zip(*keys, strict=True))) and (is_date or 2 * num_arms > runs):
+        raise InputError(
+            f"column {columns.names[arm]!r} changes from season to season, so it makes "
+            f"{num_arms:,} arms of {runs:,} rows. To compare the treatments, set arm_column to "
+            f"{ARM_COLUMN}. To keep such arms, name them with select."
+        )

@@ -10,13 +10,24 @@ from jaxbandits.data.labels import folded, listed, selected_names
 from jaxbandits.data.numerals import looks_numeric, rough_value
 from jaxbandits.errors import InputError
 
-_REWARD = re.compile(r"reward|yield|hwam|payoff|outcome|rendement|rendimiento|ertrag", re.I)
-_ARM = re.compile(r"(?<![a-z])arm|treatment|variety|cultivar|planting|sowing|day|date|label", re.I)
-_INDEX = re.compile(
-    r"|#|year|yr|season|index|id|no\.?|row|run|rep|replicate|block|plot|field|obs|date"
-    r"|unnamed:0|année|annee|año|jahr|remarks?|notes?|comments?"
+_REWARD = re.compile(
+    r"reward|yield|hwam|payoff|outcome|rendement|rendimiento|ertrag|\b(kg|t|q|bu)[ _/](ha|ac)", re.I
 )
-TOTAL = re.compile(r"(grand|sub)?(totals?|sum|mean|average|avg|summe|gesamt|moyenne):?")
+_ARM = re.compile(
+    r"(?<![a-z])arm|treatment|variety|cultivar|planting|sowing|day|doy|date|label", re.I
+)
+_REPLICATE = re.compile(r"(rep|replicate|block|plot|field|run|year|yr|season)[-_.]?\d+")
+REMARKS = re.compile(r"remarks?|notes?|comments?")
+INDEX = re.compile(
+    r"|#|year|yr|season|index|id|no\.?|row|run|rep|replicate|block|plot|field|obs|date"
+    rf"|unnamed:0|année|annee|año|jahr|{REMARKS.pattern}"
+)
+SUMMARY = re.compile(
+    r"(?<![^\W_])((grand|sub)[ -]?)?(totals?|sum|means?|averages?|avg|median|min(imum)?|max(imum)?"
+    r"|overall|count|s\.?d|std|st\.?dev|deviation|variance|sem?|stderr|standard error|cv|lsd"
+    r"|summe|gesamt(ergebnis)?|ergebnis|mittelwert|moyenne|somme|promedio|média)(?![^\W_])",
+    re.I,
+)
 
 _SAY_WHICH = (
     "If each row has an arm and its reward, name those two columns with arm_column and "
@@ -29,7 +40,7 @@ def guess_layout(columns: Columns, select: Any, notes: list[str]) -> str:
     used = columns.used()
     names = [columns.names[column] for column in used]
     unclear = InputError(f"cannot tell the layout of the columns {listed(names)}. {_SAY_WHICH}")
-    data = [column for column in used if not _INDEX.fullmatch(folded(columns.names[column]))]
+    data = [column for column in used if not INDEX.fullmatch(folded(columns.names[column]))]
     rewards = [column for column in used if _REWARD.search(columns.names[column])]
     wanted = set() if select is None else set(map(folded, selected_names(select)))
     # One number could also be the first label of a long table that lacks its header.
@@ -37,20 +48,20 @@ def guess_layout(columns: Columns, select: Any, notes: list[str]) -> str:
         return "wide"
     if len(used) > 2 and _named_pair(columns):
         return "long"
+    _refuse_arms_in_rows([columns.names[column] for column in data])
     if len(used) == 2 and any(_holds_labels(columns.preview(column)) for column in used):
         return "long"
     if len(used) == 2 and not all(map(looks_numeric, names)):
         first, second = map(columns.preview, used)
         if rewards == used[1:] and (_ARM.search(names[0]) or (data == used and _repeats(first))):
             return "long"
-        if data == used and _repeats(first) and len(set(second)) > 3 * len(set(first)):
-            notes.append(f'{names[0]!r} is read as labels. If it is an arm, set layout = "wide".')
-            return "long"
         could_be_labels = all(map(str.isdigit, first)) and not _overlap(first, second)
         if _repeats(first) or data != used or could_be_labels:
             raise unclear
     previews = [columns.preview(column) for column in data]
     if not data or any(map(_holds_labels, previews)) or 0 < len(rewards) < len(data):
+        raise unclear
+    if len(used) > 1 and len(data) == 1 and data == rewards:
         raise unclear
     if len({_repeats(cells) for cells in previews if len(cells) > 5}) > 1:
         raise unclear
@@ -60,6 +71,23 @@ def guess_layout(columns: Columns, select: Any, notes: list[str]) -> str:
     return "wide"
 
 
+def _refuse_arms_in_rows(names: list[str]) -> None:
+    """A table with a row for each arm looks wide, but its columns are seasons or replicates."""
+    repeats = [name for name in names if are_years([name]) or _REPLICATE.fullmatch(folded(name))]
+    if len(repeats) > 1:
+        cause = f"the columns {listed(repeats)} are named like years or replicates"
+    elif len(names) > 2 and [name for name in names if _ARM.search(name)] == names[:1]:
+        if any(map(_REWARD.search, names)):
+            return
+        cause = f"column {names[0]!r} is named as if it listed the arms"
+    else:
+        return
+    raise InputError(
+        f"{cause}, so each row may be an arm. If so, transpose the table to a column for each "
+        f"arm. {_SAY_WHICH}"
+    )
+
+
 def _named_pair(columns: Columns) -> tuple[int, int] | None:
     """The only column named like an arm and the only one named like a reward, if they look it."""
     rewards = [index for index, name in enumerate(columns.names) if _REWARD.search(name)]
@@ -67,7 +95,17 @@ def _named_pair(columns: Columns) -> tuple[int, int] | None:
     if len(arms) != 1 or len(rewards) != 1:
         return None
     labels = columns.preview(arms[0])
-    return (arms[0], rewards[0]) if _holds_labels(labels) or _repeats(labels) else None
+    if not (_holds_labels(labels) or _repeats(labels)):
+        return None
+    for column, name in enumerate(columns.names):
+        if column in arms + rewards or INDEX.fullmatch(folded(name)):
+            continue
+        if _holds_labels(cells := columns.preview(column)) or _repeats(cells):
+            raise InputError(
+                f"both {columns.names[arms[0]]!r} and {name!r} could name the arms. "
+                "Name the columns to use with arm_column and reward_column."
+            )
+    return arms[0], rewards[0]
 
 
 def long_columns(
@@ -103,10 +141,12 @@ def wide_columns(columns: Columns, notes: list[str]) -> list[int]:
     for column in columns.used():
         name = columns.names[column]
         is_first = column == columns.used()[0]
-        if TOTAL.fullmatch(folded(name)) or (not name and not is_first):
+        if SUMMARY.search(name) or (not name and not is_first):
             raise _not_an_arm(columns, column, "is not named like an arm")
-        if _INDEX.fullmatch(folded(name)):
-            notes.append(f"column {column + 1} ({name!r}) is skipped. If it is an arm, select it.")
+        if INDEX.fullmatch(folded(name)):
+            notes.append(
+                f"column {column + 1} ({name!r}) is skipped. If it is an arm, name it with select."
+            )
         else:
             arms.append(column)
     counters = [column for column in arms if _counts_rows(columns.preview(column))]
@@ -115,35 +155,8 @@ def wide_columns(columns: Columns, notes: list[str]) -> list[int]:
     return arms
 
 
-def refuse_totals(columns: Columns, arms: list[int], samples: list, rows: list) -> None:
-    """Refuse a wide table's row of sums or means, by its label or by its values."""
-    others = [column for column in range(len(columns.names)) if column not in arms]
-    cells = columns.cells(others[0]) if others else np.empty(0, object)
-    totals = [row for row, cell in zip(columns.rows, cells, strict=False) if _says_total(cell)]
-    last = columns.rows[-1:]
-    ends = [
-        sample for sample, own in zip(samples, rows, strict=True) if len(own) and own[-1] in last
-    ]
-    if len(ends) > 1 and (all(map(_ends_in_sum, ends)) or all(map(_ends_in_mean, ends))):
-        totals += list(last)
-    if totals:
-        raise InputError(
-            f"row {totals[0]} holds the totals or means of the columns. Delete it or, "
-            "if these are rewards, move it up and remove any such label."
-        )
-
-
-def _says_total(cell: str) -> bool:
-    return cell.lstrip()[:1].isalpha() and bool(TOTAL.fullmatch(folded(cell)))
-
-
-def _ends_in_sum(sample: np.ndarray) -> bool:
-    above, last = sample[:-1], sample[-1]
-    return bool(np.count_nonzero(above) > 1 and np.isclose(above.sum(), last, rtol=1e-4, atol=0))
-
-
-def _ends_in_mean(sample: np.ndarray) -> bool:
-    return len(sample) > 4 and abs(sample[:-1].mean() - sample[-1]) < 2e-3 * sample[:-1].std()
+def are_years(cells: list[str]) -> bool:
+    return bool(cells) and all(re.fullmatch(r"(19|20)\d\d", cell) for cell in cells)
 
 
 def _holds_labels(cells: list[str]) -> bool:
@@ -169,7 +182,7 @@ def _counts_rows(cells: list[str]) -> bool:
     if len(values) < 3 or not all(cell.isdigit() for cell in cells):
         return False
     steps = np.diff(values)
-    is_years = values.min() >= 1900 and values.max() <= 2100 and np.isin(steps, (-1, 0, 1)).all()
+    is_years = are_years(cells) and ((steps >= 0).all() or (steps <= 0).all() or _repeats(cells))
     is_counter = len(values) > 3 and values[0] <= 1 and (steps == steps[0]).all()
     return bool(steps.any() and (is_years or is_counter))
 

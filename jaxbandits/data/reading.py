@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from jaxbandits.data import dssat
+from jaxbandits.data import dssat, stray_rows
 from jaxbandits.data.columns import Columns, find_columns
 from jaxbandits.data.grid import WORKBOOKS, Grid, decode, is_blank, read_sheet, split_text
-from jaxbandits.data.labels import choose, folded, group, tidy
-from jaxbandits.data.layout import TOTAL, guess_layout, long_columns, refuse_totals, wide_columns
+from jaxbandits.data.labels import choose, group, tidy
+from jaxbandits.data.layout import guess_layout, long_columns, wide_columns
 from jaxbandits.data.numerals import parse_numbers
 from jaxbandits.data.table import RewardTable
 from jaxbandits.errors import InputError, suggestion
@@ -120,7 +120,7 @@ def _read(content: bytes, source: str, options: _Options) -> RewardTable:
             raise InputError(f"there are no arms below the header, row {columns.header_row}.")
         samples, rows = _rewards(arms, columns, options.decimal, notes)
         if layout == "wide":
-            refuse_totals(columns, [arm.column for arm in arms], samples, rows)
+            stray_rows.refuse_unmarked_totals(columns, samples, rows)
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
     return RewardTable(
@@ -143,7 +143,7 @@ def _grid(content: bytes, source: str, sheet: str | int | None) -> Grid:
 
 
 def _long_arms(columns: Columns, options: _Options, notes: list[str]) -> list[_Arm]:
-    if dssat.is_summary(columns):
+    if is_dssat := dssat.is_summary(columns):
         arm, reward = long_columns(
             columns,
             options.arm_column or dssat.ARM_COLUMN,
@@ -151,6 +151,8 @@ def _long_arms(columns: Columns, options: _Options, notes: list[str]) -> list[_A
             notes,
         )
         groups = group(dssat.treatment_labels(columns, arm, notes))
+        if options.select is None:
+            dssat.refuse_scattered_runs(columns, arm, len(groups))
     else:
         arm, reward = long_columns(columns, options.arm_column, options.reward_column, notes)
         groups = group(columns.cells(arm))
@@ -162,19 +164,26 @@ def _long_arms(columns: Columns, options: _Options, notes: list[str]) -> list[_A
                 f"row {found.rows[0]} has no label in column {columns.names[arm]!r}. "
                 "Write the arm in every row, without merged cells, or delete the row."
             )
-        if options.select is None and TOTAL.fullmatch(folded(found.label)):
+        if options.select is None and stray_rows.names_a_summary(found.label, is_prose=is_dssat):
             raise InputError(
                 f"row {found.rows[0]} ({found.label!r}) seems to sum up other rows. "
-                "Delete it, or name the arms with select."
+                "Delete it or, if it is an arm, name all the arms with select."
             )
     places = [f"row {found.rows[0]}" for found in arms]
-    return [arms[index] for index in choose(list(groups), places, options.select)]
+    arms = [arms[index] for index in choose(list(groups), places, options.select)]
+    if arms:
+        rows = np.sort(np.concatenate([found.rows for found in arms]))
+        stray_rows.refuse_marked_rows(columns, (arm, reward), rows)
+    return arms
 
 
 def _wide_arms(columns: Columns, options: _Options, notes: list[str]) -> list[_Arm]:
     used = wide_columns(columns, notes) if options.select is None else columns.used()
     labels = [tidy(columns.names[column]) for column in used]
     chosen = choose(labels, [f"column {column + 1}" for column in used], options.select)
+    arms = [used[index] for index in chosen]
+    stray_rows.refuse_further_headers(columns, arms)
+    stray_rows.refuse_marked_rows(columns, arms, columns.rows)
     return [_Arm(labels[i], used[i], columns.cells(used[i]), columns.rows) for i in chosen]
 
 

@@ -122,6 +122,8 @@ def test_negative_rewards_set_the_floor_aloud():
         ({"max_share": 0.4}, "at least 0.5"),
         ({"max_share": 0.5, "fields": 3}, "at least 0.667"),
         ({"untried": ["a"]}, "'a', which has 2"),
+        ({"untried": ["A"]}, "differs from the arm 'a'"),
+        ({"untried": ["057", 57]}, "differs from the arm '057'"),
         ({"untried": "new"}, "list of labels"),
         ({"untried": [" "]}, "blank"),
         ({"rewards": {}}, "there are 0"),

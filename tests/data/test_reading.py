@@ -73,6 +73,11 @@ def test_a_saved_form_gives_the_clean_result(read, clean, form):
             {"72": [0, 600], "87": [800, 500]},
             "",
         ),
+        ("a,r\nMin till,1\nb,2\n", {"select": ["Min till"]}, {"Min till": [1]}, ""),
+        ("a,r\nSummer,1\nMaxim,2\n", {}, {"Summer": [1], "Maxim": [2]}, ""),
+        ("arm,yield,notes\nb,0,total loss\n", {}, {"b": [0]}, ""),
+        ("0,1\n0,1\n1,0\n", {"layout": "wide"}, {"0": [0, 1], "1": [1, 0]}, ""),
+        ("2018,2019\n5,3\n", {"layout": "wide"}, {"2018": [5], "2019": [3]}, ""),
         ("a;r\nb;1.234\n", {"decimal": ","}, {"b": [1234]}, ""),
         ("a;r\nb;1,234\nb;0,5\n", {}, {"b": [1.234, 0.5]}, ""),
         ("a,r\nb,1.234\n", {}, {"b": [1.234]}, "'1.234' is read as 1.234"),
@@ -115,6 +120,23 @@ def test_what_is_read_and_noted(read, text, options, expected, note):
         ("a,b\n1,5\n7,2\n8,7\n", {}, "row 4 holds the totals"),
         ("year,a,b\n2001,1,5\nMean,1,5\n", {}, "row 3 holds the totals"),
         ("t,a,b\n2001,1,5\n2002,7,2\n2003,4,4\n", {}, "column 1 ('t') seems to count"),
+        (LONG + "057 Total,3825.5\n", {}, "row 6 ('057 Total')"),
+        ("year,a,b\n2001,1,5\nMean yield,1,5\nSD,0,0\n", {}, "row 3 holds the totals"),
+        ("year,arm,yield\n2001,a,1\nTotal,a,1\n", {"select": ["a"]}, "row 3 holds the totals"),
+        ("year,arm,yield\n2001,a,1\nAll,a,1\n", {}, "row 3 has 'All' among the numbers"),
+        ("year,a,b,Mean yield\n2001,1,5,3\n", {}, "cannot tell the layout"),
+        ("year,a,b,Max\n2001,1,5,5\n", {}, "column 4 ('Max')"),
+        ("year,57,72\n2001,900,800\n\nyear,57,72\n2002,700,950\n", {}, "row 4 repeats the header"),
+        ("57,72\n900,800\n57,72\n", {"layout": "wide"}, "row 3 repeats the header"),
+        ("year,a,b\nDOY,57,72\n2001,900,800\n", {}, "row 2 has 'DOY' among the numbers"),
+        ("year,a,b\n,57,72\n2001,9,8\n2002,7,6\n2003,5,9\n", {}, "row 2 seems to be a second"),
+        ("a,b,c\n1,2,3\n90,80,70\n75,60,95\n50,99,65\n", {}, "row 2 seems to be a second"),
+        ("planting_day,2018,2019\n57,900,800\n72,700,950\n", {}, "each row may be an arm"),
+        ("date,rep1,rep2\n1 Mar,900,800\n1 Apr,700,950\n", {}, "each row may be an arm"),
+        ("planting_day,north,south\n57,900,800\n72,700,950\n", {}, "each row may be an arm"),
+        ("harvest_date,hybrid,yield\n2020-09-01,A,9\n", {}, "both 'harvest_date' and 'hybrid'"),
+        ("density,t_ha\n4.5,5.5\n6.5,2.3\n8.5,2.1\n", {}, "cannot tell the layout"),
+        ("Years,a,b\n2010,1,5\n2011,7,2\n2014,4,4\n", {}, "column 1 ('Years') seems to count"),
         ("", {}, "the file is empty"),
     ],
 )
@@ -156,6 +178,11 @@ def test_dssat_summaries(read, name, first_row):
     assert f"missing value, first in row {first_row}." in edited.notes[-1]
     with pytest.raises(InputError, match=f"row {first_row + 99} "):
         read(text[:-100])
+
+
+def test_dssat_dates_are_not_arms():
+    with pytest.raises(InputError, match=r"'PDAT' changes from season to season.*TNAM"):
+        read_rewards(HERE / "Summary.OUT", arm_column="PDAT")
 
 
 def test_the_maize_data_agree_with_their_provenance():

@@ -1,0 +1,30 @@
+"""The command's remedies name its flags, and leave the user's own words alone."""
+
+import pytest
+from typer.testing import CliRunner
+
+from jaxbandits.cli import app
+
+LONG = "day,yield\n057,1\n072,2\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("a,b\n57,3000\n72,3100\n", "", "--arm-column and --reward-column"),
+        ("a,b\n57,3000\n72,3100\n", "", "set --layout wide, or name the arms with --select."),
+        ("a;r\nb;1.234\n", "", "Set --decimal '.' to read"),
+        ("year,a,b\n2001,5,3\n", "", "name it with --select."),
+        (LONG, "--select select", "select.csv: --select names 'select', but"),
+        (LONG, "--untried 57", "--untried names '57', which differs from the arm '057'"),
+        (LONG, "--max-share 0.1", "--max-share is 0.1"),
+        (LONG, "--sheet 1", "Remove --sheet."),
+        (LONG, "--layout tall", "--layout must be"),
+        (LONG, "--bound 1", "raise --bound:"),
+    ],
+)
+def test_a_remedy_names_the_flag(tmp_path, text, options, message):
+    path = tmp_path / "select.csv"
+    path.write_text(text)
+    arguments = ["recommend", str(path), *f"--alpha .2 --bound 20000 {options}".split()]
+    assert message in CliRunner().invoke(app, arguments, catch_exceptions=False).stderr
