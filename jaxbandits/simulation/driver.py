@@ -59,7 +59,11 @@ class Driver:
         def work() -> None:
             try:
                 # The caller's `with` settings belong to its own thread.
-                with jax.enable_x64(x64), jax.default_device(layout.devices[0]):
+                with (
+                    jax.enable_x64(x64),
+                    jax.default_device(layout.devices[0]),
+                    sharding.partitioner(self._mesh),
+                ):
                     while not self._is_stopping():
                         if not (chunks := backlog.take(len(layout.devices), layout.width)):
                             return

@@ -1,5 +1,6 @@
 """The compiled loop, on one device or with one chunk on each of several."""
 
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -26,6 +27,19 @@ _SECOND_AXIS = PartitionSpec(None, _AXIS)
 def mesh_of(devices: tuple[jax.Device, ...]) -> Mesh | None:
     """The mesh that the functions here take. A single device needs none."""
     return Mesh(np.array(devices), (_AXIS,)) if len(devices) > 1 else None
+
+
+def partitioner(mesh: Mesh | None) -> AbstractContextManager[Any]:
+    """The setting under which a thread must call `start` and `advance`.
+
+    Shardy in jax 0.10 cannot compile `lax.mulhi`, which random draws use. The older partitioner
+    can, and only this private switch selects it without changing the user's other threads.
+    """
+    if mesh is None or jax.__version_info__ >= (0, 12):
+        return nullcontext()
+    from jax._src.config import use_shardy_partitioner
+
+    return use_shardy_partitioner(False)
 
 
 def replicate(values: Any, mesh: Mesh | None) -> Any:

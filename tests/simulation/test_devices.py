@@ -1,0 +1,66 @@
+import os
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import jax
+import numpy as np
+import pytest
+
+import jaxbandits as jb
+from jaxbandits.simulation.layout import plan_layout
+
+# The number of CPU devices is fixed when JAX starts, so this needs a process of its own.
+FOUR_AGAINST_ONE = """
+import jax, numpy as np, jaxbandits as jb
+P, A = jb.policies, jb.arms
+normal = A.Gaussian(A.RandomNormal(0, 1, arms=3))
+listed = A.Bernoulli(np.random.default_rng(0).uniform(size=(43, 3)))
+yields = A.Empirical([[0.1, 0.5, 0.9], [0.3, 0.4]])
+cases = [(P.rb_sda(), listed), (P.ssmc(), normal), (P.sw_sda(), normal), (P.b_cvts(0.5, 1), yields)]
+for policy, arms in cases:
+    options = dict(horizon=100, runs=43, first_run=5, chunk_size=8, objective=jb.objectives.Mean())
+    four = jb.Simulation(policy, arms, device="cpu", **options)
+    assert four.device == "cpu (4 devices)", four.device
+    with jax.default_device(jax.devices("cpu")[1]):
+        one = jb.Simulation(policy, arms, **options)
+    assert "core" in one.device, one.device
+    np.testing.assert_equal(vars(four.run()), vars(one.run()))
+"""
+
+
+def simulation(device):
+    arms = jb.arms.Bernoulli([0.1, 0.2])
+    return jb.Simulation(jb.policies.rb_sda(), arms, horizon=10, runs=1, device=device)
+
+
+def test_four_devices_give_the_results_of_one():
+    environment = os.environ | {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}
+    subprocess.run([sys.executable, "-c", FOUR_AGAINST_ONE], env=environment, check=True)
+
+
+@pytest.mark.parametrize(("device", "extra"), [("gpu", "cuda"), ("tpu", "tpu")])
+def test_an_absent_device_says_what_to_install(device, extra, monkeypatch):
+    def absent(backend):
+        raise RuntimeError(f"Unknown backend {backend}")
+
+    monkeypatch.setattr(jax, "local_devices", absent)
+    with pytest.raises(jb.InputError, match=rf'pip install "jaxbandits\[{extra}\]"'):
+        simulation(device)
+
+
+def test_devices_are_named():
+    assert simulation("cpu").device == "cpu (1 core)"
+    with pytest.raises(jb.InputError, match=r"device must be .* but is 'abacus'"):
+        simulation("abacus")
+
+
+@pytest.mark.parametrize(
+    ("runs", "width", "used"), [(10**6, 4096, 4), (4000, 1024, 4), (5, 2, 3), (1, 1, 1)]
+)
+def test_chunks_are_fitted_to_an_accelerators_memory(runs, width, used):
+    statistics = {"bytes_limit": 16 << 30}
+    card = SimpleNamespace(platform="gpu", device_kind="Mock", memory_stats=lambda: statistics)
+    layout = plan_layout(jax.ShapeDtypeStruct((1 << 18,), np.int32), runs, None, [card] * 4)
+    assert (layout.width, layout.workers) == (width, 1)
+    assert str(layout) == f"gpu ({used} × Mock)"
