@@ -10,6 +10,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import jax
+import numpy as np
 import timing
 from cases import CASES, PUBLISHED_COLUMNS, Case
 
@@ -67,6 +69,39 @@ def shift(repeats: int) -> None:
             print(f"{case.name}: regret at T = 1,000,000 near 0 and near 10,000: {told}")
 
 
+def gradient_cost(name: str, repeats: int) -> tuple[float, float]:
+    """The wall time of a gradient by ten means over that of the simulation, and its compile time."""
+    case = BY_NAME[name]
+    family, means = type(case.problem.arms), np.linspace(0.1, 0.9, 10)
+    sizes: dict[str, Any] = {"horizon": 1_000, "runs": 8_192}
+
+    def regret(means: jax.Array, seed: int) -> jax.Array:
+        return jb.expected_regret(case.policy, family(means), seed=seed, **sizes)
+
+    def seconds(work: Callable[[int], Any], seed: int) -> float:
+        began = time.perf_counter()
+        jax.block_until_ready(work(seed))
+        return time.perf_counter() - began
+
+    timers = [
+        partial(seconds, partial(jax.jit(jax.grad(regret)), means)),
+        partial(seconds, lambda seed: jb.simulate(case.policy, family(means), seed=seed, **sizes)),
+    ]
+    first, _ = timing.alternating_medians(timers, 1)
+    with_gradient, plain = timing.alternating_medians(timers, repeats)
+    return with_gradient / plain, first - with_gradient
+
+
+def gradient(repeats: int) -> None:
+    for name in ["rb-sda bernoulli", "ts bernoulli", "imed gaussian"]:
+        for count in (1, 2):
+            ratio, compiling = in_new_process(count, gradient_cost, name, repeats)
+            print(
+                f"{name}, {count} core(s): a gradient takes {ratio:.2f} times as long as simulate, "
+                f"after {compiling:.1f} s of compilation"
+            )
+
+
 def peak_gigabytes(case: Case) -> float:
     timing.speed(case, 0)
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
@@ -92,7 +127,9 @@ def quick(repeats: int) -> None:
 
 
 def main() -> None:
-    measures = {measure.__name__: measure for measure in (cores, horizon, memory, quick, shift)}
+    measures = {
+        measure.__name__: measure for measure in (cores, horizon, memory, quick, shift, gradient)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="*", help=f"some of: {', '.join(measures)}")
     parser.add_argument("--repeats", type=int, default=3)

@@ -78,5 +78,5 @@ def random_argmax(scores: Array, rng: Stream) -> Array:
     """
     # On any device, two copies of the scores could round differently and then match nowhere.
     scores = optimization_barrier(materialize(scores))
-    best = ArmSet.of(scores == scores.max(axis=0))
-    return jnp.where(best.is_empty, -1, best.random_member(rng))
+    best = ArmSet.of(scores == scores.max(axis=0)).random_member(rng)
+    return jnp.where(jnp.isnan(scores).any(axis=0), -1, best)  # XLA's max may skip a NaN.

@@ -70,20 +70,47 @@ def test_small_bernoulli_problems_match_enumeration(policy, reference):
     assert estimate.gradient_stderr.max() < 0.02
 
 
+class Probe(jb.extend.Policy):
+    """Pulls any arm, and then the first if that paid over ½, or else the second."""
+
+    def init(self, setting):
+        return jnp.zeros(setting.num_arms)
+
+    def select(self, rewards, t, rng):
+        return jnp.where(t == 0, rng.below(len(rewards)), rewards.sum() <= 0.5)
+
+    def update(self, rewards, arm, reward, rng):
+        return rewards.at[arm].set(reward)
+
+
 def every_family(x):
-    """Each parameter moves with `x`, and the first arm stays the best."""
-    two_peaks = [arms.Gaussian([x + 2], x), arms.Uniform([0.0], [1.0])]
+    xp = np if isinstance(x, np.ndarray) else jnp
+    two_peaks = [arms.Gaussian(x[:1] - 1, x[1]), arms.Uniform([0.0], [2.0])]
     return arms.Combined(
         [
-            arms.Mixture(two_peaks, jnp.array([2 * x, 1])),
-            arms.Poisson([x]),
-            arms.Exponential([x]),
-            arms.Beta([2 * x + 1], [3 - x]),
-            arms.ClippedGaussian([x], [x]),
-            arms.Multinomial([0, 1, 2], jnp.array([[1, 0, x / 4]])),
-            arms.Bernoulli([x]),
+            arms.Gaussian([-50, 50]),
+            arms.Mixture(two_peaks, xp.array([x[2], 1])),
+            arms.Poisson(x[3:4]),
+            arms.Exponential(x[4:5]),
+            arms.Beta(x[5:6] + 1, x[6] + 1),
+            arms.ClippedGaussian(x[7:8] + 0.2, x[8]),
+            arms.Multinomial([0, 1, 2], xp.array([[1, 0, x[9]]])),
+            arms.Bernoulli(x[10:]),
         ]
     )
+
+
+def test_every_parameter_of_every_family_has_the_right_score():
+    def regret(x):
+        law = every_family(x)
+        return np.mean(50 - law.mean() + 100 * (1 - law.cdf(0.5)))
+
+    point = np.full(11, 0.6)
+    estimate = jax.jit(
+        lambda x: jb.regret_gradient(lambda x: (Probe(), every_family(x)), x, horizon=2, runs=10**5)
+    )(point)
+    assert_estimates(estimate, exact.gradient_of(regret, point))
+    assert (np.abs(estimate.gradient) > 2 * Z * estimate.gradient_stderr).all()
 
 
 def clipped(x):
@@ -96,7 +123,6 @@ def clipped(x):
         (policies.rb_sda(), lambda x: arms.Gaussian(jnp.array([x, 0]), x + 0.5), None),
         (policies.thompson("bernoulli"), lambda x: arms.Bernoulli(jnp.array([x, 0.3])), None),
         (policies.b_cvts(0.5, 1.0), clipped, jb.objectives.CVaR(0.5)),
-        (policies.follow_the_leader(), every_family, None),
     ],
 )
 def test_gradients_match_finite_differences(policy, build, objective):
