@@ -70,7 +70,7 @@ def shift(repeats: int) -> None:
 
 
 def gradient_cost(name: str, repeats: int) -> tuple[float, float]:
-    """The wall time of a gradient by ten means over that of the simulation, and its compile time."""
+    """The wall time of a gradient by ten means over the simulation's, and its compile time."""
     case = BY_NAME[name]
     family, means = type(case.problem.arms), np.linspace(0.1, 0.9, 10)
     sizes: dict[str, Any] = {"horizon": 1_000, "runs": 8_192}
