@@ -2,15 +2,14 @@
 
 from jaxbandits.engine.batches import in_batches
 from jaxbandits.engine.loop import Chunk, Progress
-from jaxbandits.engine.recorders import LastPull, Pull, PullCounts, Recorder, Together
+from jaxbandits.engine.recorders import LastPull, Monitored, PullCounts, Together
 
 __all__ = [
     "Chunk",
     "LastPull",
+    "Monitored",
     "Progress",
-    "Pull",
     "PullCounts",
-    "Recorder",
     "Together",
     "in_batches",
 ]

@@ -7,12 +7,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandits.engine.recorders import Pull, Recorder
 from jaxbandits.engine.vectorise import run_axis_last, sample_all_runs, with_run_axis
 from jaxbandits.module import Module
 from jaxbandits.numerics.fusion import materialize
 from jaxbandits.numerics.stream import Stream
-from jaxbandits.protocols import Arms, Policy, Setting
+from jaxbandits.protocols import Arms, Policy, Pull, Recorder, Setting
 
 
 class Progress(Module):
@@ -52,7 +51,8 @@ class Chunk(Module):
         state = self.policy.init(setting)
         record = self.recorder.init(setting, self.policy, state)
         snapshots = jax.tree.map(
-            lambda leaf: jnp.zeros((len(self.checkpoints), *leaf.shape), leaf.dtype), record
+            lambda leaf: jnp.zeros((len(self.checkpoints), *leaf.shape), leaf.dtype),
+            self.recorder.snapshot(record),
         )
         zero = jnp.int32(0)
         progress = Progress(zero, zero, state, record, snapshots)
@@ -62,26 +62,30 @@ class Chunk(Module):
     def advance(self, progress: Progress, stop: Array) -> Progress:
         """Pull until `stop` pulls are made, which is at most the last checkpoint.
 
-        The bounds are traced (where they are not, `fori_loop` is `lax.scan`), so one compilation
-        serves blocks of any length, and the result does not depend on where blocks end.
+        It is a `lax.scan` over pulls but for its length, which is traced. One compilation thus
+        serves blocks of any length, and a chunk whose runs have all stopped skips to the end.
         """
         checkpoints = jnp.asarray(self.checkpoints)
 
         def to_next_checkpoint(progress: Progress) -> Progress:
             slot = progress.slot
             end = jnp.minimum(checkpoints[slot], stop)
-            carry = (progress.state, progress.record)
-            state, record = jax.lax.fori_loop(progress.t, end, self._pull, carry)
+            _, state, record = jax.lax.while_loop(
+                lambda carry: (carry[0] < end) & ~jnp.all(self.recorder.stopped(carry[2])),
+                lambda carry: self._pull(*carry),
+                (progress.t, progress.state, progress.record),
+            )
             # A block that stops short leaves a snapshot that the next block overwrites.
             snapshots = jax.tree.map(
-                lambda kept, leaf: kept.at[slot].set(leaf), progress.snapshots, record
+                lambda kept, leaf: kept.at[slot].set(leaf),
+                progress.snapshots,
+                self.recorder.snapshot(record),
             )
             return Progress(end, slot + (end == checkpoints[slot]), state, record, snapshots)
 
         return jax.lax.while_loop(lambda progress: progress.t < stop, to_next_checkpoint, progress)
 
-    def _pull(self, t: Array, carry: tuple[Any, Any]) -> tuple[Any, Any]:
-        state, record = carry
+    def _pull(self, t: Array, state: Any, record: Any) -> tuple[Array, Any, Any]:
         rng = Stream.of_runs(self.key_words).at_step(t)
         select_rng, reward_rng, update_rng = rng.split(3)
 
@@ -94,4 +98,4 @@ class Chunk(Module):
         reward = materialize(reward.astype(float))
 
         record = self.recorder.update(record, Pull(t, self.policy, state, arm, reward))
-        return self.policy.update(state, arm, reward, update_rng), record
+        return t + 1, self.policy.update(state, arm, reward, update_rng), record

@@ -5,31 +5,8 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandits.module import Module
 from jaxbandits.numerics.axes import one_hot
-from jaxbandits.protocols import Policy, Setting
-
-
-class Pull(Module):
-    """One step of all runs: after `t` earlier pulls, `policy` in `state` chose `arm`."""
-
-    t: Array
-    policy: Policy
-    state: Any
-    arm: Array  # [runs]
-    reward: Array  # [runs]
-
-
-class Recorder(Module):
-    """Folds the pulls into a record, of which the loop keeps a copy at each checkpoint."""
-
-    def init(self, setting: Setting, policy: Policy, state: Any) -> Any:
-        """The record of no pulls. Its leaves have the run axis last."""
-        raise NotImplementedError
-
-    def update(self, record: Any, pull: Pull) -> Any:
-        """The record after one more pull."""
-        raise NotImplementedError
+from jaxbandits.protocols import Policy, Pull, Recorder, Setting
 
 
 class PullCounts(Recorder):
@@ -67,3 +44,25 @@ class Together(Recorder):
     def update(self, record: list[Any], pull: Pull) -> list[Any]:
         pairs = zip(self.recorders, record, strict=True)
         return [recorder.update(own, pull) for recorder, own in pairs]
+
+
+class Monitored(Recorder):
+    """The pull counts of the runs that `monitor` has not stopped, beside its own record."""
+
+    monitor: Recorder
+
+    def init(self, setting: Setting, policy: Policy, state: Any) -> tuple[Array, Any]:
+        return PullCounts().init(setting, policy, state), self.monitor.init(setting, policy, state)
+
+    def update(self, record: tuple[Array, Any], pull: Pull) -> tuple[Array, Any]:
+        counts, own = record
+        counts = jnp.where(self.monitor.stopped(own), counts, PullCounts().update(counts, pull))
+        return counts, self.monitor.update(own, pull)
+
+    def snapshot(self, record: tuple[Array, Any]) -> tuple[Array, Array, Any]:
+        counts, own = record
+        stopped = jnp.broadcast_to(self.monitor.stopped(own), counts.shape[1:])
+        return counts, stopped, self.monitor.snapshot(own)
+
+    def stopped(self, record: tuple[Array, Any]) -> Any:
+        return self.monitor.stopped(record[1])

@@ -108,6 +108,8 @@ def _prepare(
 ) -> tuple[Any, ...]:
     """Check the arguments, and turn them into those of `run_regrets`."""
     objective = check_parts(policy, arms, objective)
+    if objective.monitor() is not None or len(arms.phases()) > 1:
+        raise InputError("expected_regret needs mean or CVaR regret, on arms that do not change.")
     if is_traced(seed) and (seed.shape or not jnp.issubdtype(seed.dtype, jnp.integer)):
         raise InputError(f"seed must be one integer, but is {seed.dtype} of shape {seed.shape}.")
     sizes = check_sizes(horizon, count_runs(runs, arms), 0 if is_traced(seed) else seed)

@@ -6,11 +6,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandits.engine import Pull, Recorder
 from jaxbandits.module import Module, static
 from jaxbandits.numerics.axes import pick
 from jaxbandits.numerics.fusion import materialize
-from jaxbandits.protocols import Arms, Policy, Setting
+from jaxbandits.protocols import Arms, Policy, Pull, Recorder, Setting
 
 
 class ScoreSums(Module):

@@ -88,18 +88,18 @@ def fair_binomial(trials: Array, rng: Stream) -> Array:
     coin_rng, rejection_rng = rng.split()
     coins = jnp.where(trials <= 64, trials, trials & 1)
     half = materialize(((trials - coins) >> 1).astype(float))
-    sd = jnp.sqrt(half / 2 + 0.25)
 
-    def propose(rng: Stream) -> Array:
+    def propose(half: Array, rng: Stream) -> Array:
         normal_rng, test_rng = rng.split()
-        z = normal_rng.normal(trials.shape)
-        centre_test, test = (open_unit(word) for word in test_rng.words(trials.shape))
+        sd = jnp.sqrt(half / 2 + 0.25)
+        z = normal_rng.normal(half.shape)
+        centre_test, test = (open_unit(word) for word in test_rng.words(half.shape))
         at_centre = centre_test * (1 + math.sqrt(2 * math.pi) * sd) < 1
         d = jnp.sign(z) * (jnp.floor(sd * jnp.abs(z)) + 1)
         rejected = jnp.log(test) > _fair_binomial_log_ratio(half, d) + z * z / 2
-        return jnp.where(at_centre, 0, jnp.where(rejected, UNDRAWN, d))
+        return jnp.where(at_centre | (half == 0), 0, jnp.where(rejected, UNDRAWN, d))
 
-    excess = until_accepted(propose, jnp.where(half > 0, UNDRAWN, 0 * half), rejection_rng)
+    excess = until_all_accepted(propose, half, rejection_rng)
     first, second = coin_rng.words(trials.shape)
     heads = _heads(first, jnp.minimum(coins, 32)) + _heads(second, jnp.maximum(coins - 32, 0))
     return half + excess + heads

@@ -2,6 +2,10 @@
 
 from typing import Any
 
+import numpy as np
+
+from jaxbandits.checks import is_traced
+from jaxbandits.errors import InputError
 from jaxbandits.protocols import Arms, Objective
 from jaxbandits.registry import OBJECTIVES
 
@@ -14,4 +18,11 @@ class Mean(Objective):
         pass
 
     def values(self, arms: Arms) -> Any:
-        return arms.mean()
+        means = arms.mean()
+        if not is_traced(means) and not np.isfinite(means).all():
+            arm = np.argwhere(~np.isfinite(means))[0, -1]
+            raise InputError(
+                f"Mean regret needs finite means, but arm {arm} has none. "
+                "For such tails, use the extreme objective."
+            )
+        return means

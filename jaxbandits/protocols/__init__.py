@@ -1,8 +1,21 @@
 """What the engine asks of policies, arms and objectives, built in or the user's own."""
 
-from jaxbandits.protocols.arms import Arms, Objective
+from jaxbandits.protocols.arms import Arms
+from jaxbandits.protocols.objective import Figure, Objective
 from jaxbandits.protocols.parameters import RandomParameter, per_arm
 from jaxbandits.protocols.policy import Policy
+from jaxbandits.protocols.recorder import Pull, Recorder
 from jaxbandits.protocols.setting import Rewards, Setting
 
-__all__ = ["Arms", "Objective", "Policy", "RandomParameter", "Rewards", "Setting", "per_arm"]
+__all__ = [
+    "Arms",
+    "Figure",
+    "Objective",
+    "Policy",
+    "Pull",
+    "RandomParameter",
+    "Recorder",
+    "Rewards",
+    "Setting",
+    "per_arm",
+]

@@ -1,4 +1,4 @@
-"""The protocols of arms, and of the objective that ranks them."""
+"""The protocol of arms."""
 
 import dataclasses
 import itertools
@@ -100,6 +100,10 @@ class Arms(Module):
         """
         return {}
 
+    def phases(self) -> list[tuple[int, "Arms"]]:
+        """For arms that change with time: after how many pulls each set of laws takes over."""
+        return [(0, self)]
+
     def _lacks(self, method: str) -> Exception:
         return UndefinedError(f"{type(self).__name__} arms do not define {method}.")
 
@@ -166,11 +170,3 @@ def _levels(seed: Any, runs: Any, draw: int, num_arms: int) -> Any:
     high, low = threefry(run_keys(seed, runs[:, None]), counter)
     levels = (high * 2.0**20 + (low >> 12) + 0.5) * 2.0**-52
     return levels.clip(max=1 - np.finfo(levels.dtype).epsneg)  # A traced seed gives float32.
-
-
-class Objective(Module):
-    """Gives each arm a value. Regret is Σ_k (best value - value_k) N_k."""
-
-    def values(self, arms: Arms) -> Any:
-        """The arms' values, `[K]` or `[runs, K]`."""
-        raise NotImplementedError

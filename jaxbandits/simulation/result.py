@@ -1,6 +1,7 @@
 """What a simulation returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,13 +15,16 @@ class Result:
         t: `[C]`, the checkpoints. The last is the horizon.
         regret: `[runs, C]`, Σ_k gap_k N_k(t).
         pulls: `[runs, K]`, N_k at the horizon.
-        gaps: `[runs, K]`, how far each arm's value is below the best arm's.
+        gaps: `[runs, K]`, how far each arm's value is below the best arm's. For arms that
+            change, these are the gaps at the horizon.
+        measures: what else the objective records, such as stopping times: `[runs, ...]` arrays.
     """
 
     t: NDArray[np.int64]
     regret: NDArray[np.float64]
     pulls: NDArray[np.int64]
     gaps: NDArray[np.float64]
+    measures: dict[str, NDArray[Any]] = field(default_factory=dict)
 
     @property
     def runs(self) -> int:

@@ -11,10 +11,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxbandits.checks import is_traced, whole_number
-from jaxbandits.engine import Chunk, PullCounts, Recorder, in_batches
+from jaxbandits.engine import Chunk, in_batches
 from jaxbandits.errors import InputError
 from jaxbandits.numerics.stream import run_keys
-from jaxbandits.protocols import Arms, Objective, Policy
+from jaxbandits.protocols import Arms, Objective, Policy, Recorder
 from jaxbandits.simulation.backlog import Backlog
 from jaxbandits.simulation.checkpoints import padded
 from jaxbandits.simulation.devices import local_devices
@@ -23,6 +23,7 @@ from jaxbandits.simulation.layout import plan_layout
 from jaxbandits.simulation.memory import require_memory
 from jaxbandits.simulation.problem import check_parts, checked_setting, count_runs
 from jaxbandits.simulation.result import Result
+from jaxbandits.simulation.scoring import Scorer
 from jaxbandits.simulation.sizes import MAX_RUNS, check_sizes
 
 
@@ -59,8 +60,11 @@ class Simulation:
         self.batch_size = int(batch_size)
 
         self.result_bytes = 8 * self.runs * (len(self.t) + 2 * self.setting.num_arms)
-        problem, one_run = self._chunk(np.array([self.first_run]), PullCounts())
-        objective.values(problem)  # It refuses arms that it cannot rank.
+        objective.check(arms, self.setting)
+        self._scorer = Scorer.of(policy, arms, objective, self.t)
+        problem, one_run = self._chunk(np.array([self.first_run]), self._scorer.recorder)
+        for _, phase in problem.phases():
+            objective.values(phase)  # It refuses arms that it cannot rank.
         shapes = jax.eval_shape(Chunk.start, one_run, self.setting)
         self._layout = plan_layout(shapes, self.runs, sizes.chunk_size, local_devices(device))
         self.precision = jnp.result_type(float).name
@@ -96,6 +100,9 @@ class Simulation:
             result.regret[rows] = part.regret
             result.pulls[rows] = part.pulls
             result.gaps[rows] = part.gaps
+            for name, values in part.measures.items():
+                room = np.empty((self.runs, *values.shape[1:]), values.dtype)
+                result.measures.setdefault(name, room)[rows] = values
 
         self.run_ranges([self._all_runs], store, progress)
         return result
@@ -125,10 +132,10 @@ class Simulation:
                     f"Each of ranges must be a range of step 1 within {every}, but one is {runs!r}."
                 )
 
-        def keep_result(runs: range, problems: Arms, counts: Any) -> None:
-            keep(runs, self._result(problems, counts))
+        def keep_result(runs: range, problems: Arms, records: Any) -> None:
+            keep(runs, self._scorer.result(problems, records))
 
-        self._play(ranges, PullCounts(), keep_result, progress, stop)
+        self._play(ranges, self._scorer.recorder, keep_result, progress, stop)
 
     def record(
         self,
@@ -166,7 +173,9 @@ class Simulation:
             )
 
         def keep_unpadded(runs: range, problems: Arms, records: Any) -> None:
-            keep(runs, problems, jax.tree.map(lambda leaf: leaf[: len(self.t)], records))
+            keep(
+                runs, problems, jax.tree.map(lambda leaf: leaf[: len(self._scorer.times)], records)
+            )
 
         backlog, build = Backlog(ranges), partial(self._chunk, recorder=recorder)
         progress, stop = progress or (lambda _: None), stop or threading.Event()
@@ -186,24 +195,7 @@ class Simulation:
         problems = self.arms.for_runs(self.seed, runs, self.first_run)
         keys = run_keys(self.seed, runs)
         policy = in_batches(self.policy, min(self.batch_size, self.horizon))
-        return problems, Chunk.of(policy, problems, recorder, keys, padded(self.t))
-
-    def _result(self, problems: Arms, counts: Any) -> Result:
-        """The result of a chunk, from its `[C, K, runs]` pull counts."""
-        if (counts[-1].sum(axis=0) != self.horizon).any():
-            raise InputError(
-                f"{type(self.policy).__name__}.select returned an arm outside "
-                f"0, ..., {self.setting.num_arms - 1} (as it does for a NaN score), or "
-                f"{type(self.arms).__name__}.sample "
-                "returned a reward that is NaN or infinite."
-            )
-        values = np.asarray(self.objective.values(problems), np.float64)
-        values = np.broadcast_to(values, counts[-1].T.shape)
-        gaps = values.max(axis=1, keepdims=True) - values
-        # Arm by arm, so that the rounding is the same at every width and checkpoint.
-        regret = sum(counts[:, arm] * gaps[:, arm] for arm in range(self.setting.num_arms))
-        pulls = counts[-1].T.astype(np.int64, order="C")
-        return Result(self.t, np.ascontiguousarray(np.transpose(regret)), pulls, gaps)
+        return problems, Chunk.of(policy, problems, recorder, keys, padded(self._scorer.times))
 
 
 def simulate(

@@ -10,10 +10,9 @@ from jax import Array
 from numpy.typing import NDArray
 
 from jaxbandits.checks import whole_number
-from jaxbandits.engine import Pull, Recorder
 from jaxbandits.errors import InputError
 from jaxbandits.numerics.axes import one_hot
-from jaxbandits.protocols import Arms, Policy, Setting
+from jaxbandits.protocols import Arms, Policy, Pull, Recorder, Setting
 from jaxbandits.simulation.checkpoints import resolve_checkpoints
 from jaxbandits.simulation.simulation import Simulation
 from jaxbandits.simulation.sizes import MAX_HORIZON

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from jaxbandits.checks import whole_number
 from jaxbandits.engine import LastPull
 from jaxbandits.errors import InputError
-from jaxbandits.objectives import Mean
-from jaxbandits.protocols import Arms, Policy
+from jaxbandits.protocols import Arms, Objective, Policy
 from jaxbandits.simulation.simulation import Simulation
 from jaxbandits.simulation.sizes import MAX_RUNS
 
@@ -38,7 +37,7 @@ class Trace:
     """One run, pull by pull.
 
     Attributes:
-        means: `[K]`, the true means of the run's problem.
+        means: `[K]`, the true means of the run's problem; at first, if they change.
         arms, rewards: `[T]`.
         notes: what the policy's `describe` gave before each pull, with a first axis of length T.
     """
@@ -59,6 +58,13 @@ class Trace:
             planned = np.flatnonzero(self.notes["pending"][start]).tolist()
             rounds.append(Round(start, leader, tuple(arm for arm in planned if arm != leader)))
         return rounds
+
+
+class _Indifferent(Objective):
+    """A trace has no regret, so it needs no ranking of the arms."""
+
+    def values(self, arms: Arms) -> Any:
+        return np.zeros(arms.num_arms)
 
 
 def watch(
@@ -82,13 +88,13 @@ def watch(
         first_run=run,
         checkpoints=range(1, horizon),
         batch_size=batch_size,
-        objective=Mean(),  # It plays no part in a run.
+        objective=_Indifferent(),
     )
     traces = []
 
     def keep(rows: Any, problems: Arms, pulls: Any) -> None:
         arm, reward, notes = jax.tree.map(lambda leaf: leaf[..., 0], pulls)
-        traces.append(Trace(np.ravel(problems.mean()), arm, reward, notes))
+        traces.append(Trace(np.ravel(problems.phases()[0][1].mean()), arm, reward, notes))
 
     simulation.record(LastPull(), keep)
     return traces[0]
