@@ -1,7 +1,5 @@
 import csv
-import errno
 import json
-import os
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +10,7 @@ import jaxbandits as jb
 from jaxbandits.cli import app
 from jaxbandits.data import read_rewards
 from jaxbandits.registry import ARMS, OBJECTIVES, POLICIES
+from jaxbandits.study import load
 from jaxbandits.study.examples import example_text
 
 STUDY = """\
@@ -32,6 +31,7 @@ name = "imed"
 family = "bernoulli"
 """
 RUN = "run study.toml --out out --runs 16 --horizon 60 --seed 3"
+TEAM = "--processes 2 --coordinator"
 YIELDS = "day,yield\n057,1\n057,5\n057,3\n[bold]x,2\n[bold]x,8\n"
 RECOMMEND = "recommend yields.csv --alpha 0.5 --bound 10"
 
@@ -43,6 +43,7 @@ def jaxbandits(command):
 @pytest.fixture(autouse=True)
 def in_a_folder_with_a_study(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("SLURM_JOB_ID", raising=False)
     Path("study.toml").write_text(STUDY)
 
 
@@ -57,8 +58,7 @@ def test_run_reports_what_simulate_computes():
         seed=3,
         checkpoints=[10, 60],
     )
-    with np.load("out/policy-1.npz") as arrays:
-        np.testing.assert_array_equal(arrays["regret"], expected.regret)
+    np.testing.assert_array_equal(load("out")["../[bold]x"].regret, expected.regret)
     rows = list(csv.DictReader(Path("out/summary.csv").read_text().splitlines()))
     assert [(row["policy"], row["t"]) for row in rows] == [
         (label, t) for label in ("../[bold]x", "imed") for t in ("10", "60")
@@ -70,45 +70,6 @@ def test_run_reports_what_simulate_computes():
     assert done.stdout.startswith("Mean regret ± standard error over 16 runs")
     assert "../[bold]x" in done.stdout
     assert "runs = 16, horizon = 60, on " in done.stderr
-
-
-def test_an_interrupted_study_goes_on_from_its_finished_policies(monkeypatch):
-    unbroken = jaxbandits(RUN.replace("--out out", "--out unbroken"))
-    run, started = jb.Simulation.run, []
-
-    def interrupt_the_second(simulation, progress):
-        started.append(simulation)
-        if len(started) == 2:
-            raise KeyboardInterrupt
-        return run(simulation, progress)
-
-    monkeypatch.setattr(jb.Simulation, "run", interrupt_the_second)
-    assert jaxbandits(RUN).exit_code == 130
-    resumed = jaxbandits(RUN)
-    assert len(started) == 3
-    assert "x: reused" in resumed.stderr
-    assert resumed.stdout == unbroken.stdout
-    assert Path("out/summary.csv").read_bytes() == Path("unbroken/summary.csv").read_bytes()
-
-
-def test_an_override_makes_a_different_study():
-    jaxbandits(RUN)
-    summary = Path("out/summary.csv").read_bytes()
-    refused = jaxbandits(RUN.replace("--seed 3", "--seed 4"))
-    assert refused.exit_code == 2
-    assert "seed is 3 there and 4 here" in refused.stderr
-    assert Path("out/summary.csv").read_bytes() == summary
-
-
-def test_a_full_disk_is_a_message(monkeypatch):
-    def fail(*args, **keywords):
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-
-    monkeypatch.setattr(np, "savez", fail)
-    failed = jaxbandits(RUN)
-    assert failed.exit_code == 1
-    assert os.strerror(errno.ENOSPC) in failed.stderr
-    assert not list(Path("out").glob("*npz*"))
 
 
 @pytest.mark.parametrize(
@@ -125,6 +86,16 @@ def test_a_full_disk_is_a_message(monkeypatch):
         ("run study.toml --out out --seed x", "--seed"),
         (f"run study.toml --out out --seed {10**30}", "seed"),
         ("run study.toml --out out --chunk-size 0", "--chunk-size"),
+        ("run study.toml --out out --runs 4000000000", "--summary-only"),
+        ("run study.toml --out out --device abacus", "--device"),
+        ("run study.toml --out out --device gpu", "install"),
+        ("run study.toml --out out --shard 0/2", "I from 1 to N"),
+        ("run study.toml --out out --shard 3/2", "I from 1 to N"),
+        ("run study.toml --out out --processes 2", "--coordinator, --processes and"),
+        ("run study.toml --out out --slurm", "srun"),
+        (f"run study.toml --out out {TEAM} localhost --process-id 0", "HOST:PORT"),
+        (f"run study.toml --out out {TEAM} localhost:1 --process-id 2", "from 0 to 1"),
+        ("merge absent --out out", "absent: there is no manifest.json"),
         ("example random-gausian", "Did you mean 'random-gaussian'?"),
     ],
 )

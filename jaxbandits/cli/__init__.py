@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from jaxbandits import __version__
-from jaxbandits.cli import example, list_names, recommend, run
+from jaxbandits.cli import example, list_names, merge, recommend, run
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -34,6 +34,7 @@ def main(
 
 
 app.command()(run.run)
+app.command()(merge.merge)
 app.command()(recommend.recommend)
 app.command()(example.example)
 app.command("list")(list_names.list_names)

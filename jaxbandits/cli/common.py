@@ -1,5 +1,7 @@
 """What the commands share: messages, exit statuses and options."""
 
+import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,15 +10,41 @@ from typing import Annotated
 import typer
 
 from jaxbandits.errors import InputError
+from jaxbandits.study.team import PartnerStoppedError
 
 BAD_INPUT = 2
-CANNOT_WRITE = 1
-INTERRUPTED = 130
+FAILED = 1
+SIGNALLED = 128  # plus the signal's number, as in a shell
 
+Out = Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")]
 Plugins = Annotated[
     list[Path] | None,
     typer.Option("--plugin", metavar="FILE.py", help="Run this file, to register your own parts."),
 ]
+
+
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM, which ends a command as Ctrl-C does."""
+
+
+@contextmanager
+def stopping_on_signals() -> Iterator[threading.Event]:
+    """Make Ctrl-C and SIGTERM raise, and set an event too: Python drops some exceptions."""
+    stop = threading.Event()
+
+    def interrupt(number: int, _: object) -> None:
+        # From another thread, since this one may be holding the event's lock.
+        threading.Thread(target=stop.set).start()
+        raise _Terminated if number == signal.SIGTERM else KeyboardInterrupt
+
+    before = {
+        number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield stop
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 @contextmanager
@@ -30,12 +58,13 @@ def without_tracebacks(recovery: str = "") -> Iterator[None]:
     except InputError as error:
         tell(f"Error: {error}")
         raise typer.Exit(BAD_INPUT) from None
-    except OSError as error:
+    except (OSError, PartnerStoppedError) as error:
         tell(f"Error: {error}. {recovery}".rstrip())
-        raise typer.Exit(CANNOT_WRITE) from None
-    except KeyboardInterrupt:
+        raise typer.Exit(FAILED) from None
+    except KeyboardInterrupt as error:
         tell(f"Interrupted. {recovery}".rstrip())
-        raise typer.Exit(INTERRUPTED) from None
+        number = signal.SIGTERM if isinstance(error, _Terminated) else signal.SIGINT
+        raise typer.Exit(SIGNALLED + number) from None
 
 
 def tell(message: str) -> None:

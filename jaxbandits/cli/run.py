@@ -1,28 +1,45 @@
 """`jaxbandits run`."""
 
+import re
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from rich.console import Console
 
-from jaxbandits import Result
-from jaxbandits.cli.common import Plugins, tell, without_tracebacks
-from jaxbandits.report import print_regret_table, save_regret_plot, summary_csv
+from jaxbandits.cli.common import Out, Plugins, stopping_on_signals, tell, without_tracebacks
+from jaxbandits.cli.summary import summarise
+from jaxbandits.errors import InputError
 from jaxbandits.report.progress import showing_progress
-from jaxbandits.study import OutputFolder, open_folder, plan_study, read_study
-from jaxbandits.study.folder import PLOT, SUMMARY
+from jaxbandits.study import Plan, plan_study, read_study
+from jaxbandits.study.compare import strict_differences
+from jaxbandits.study.folder import OutputFolder, manifest_for, open_folder
+from jaxbandits.study.loading import require_room
+from jaxbandits.study.manifest import Manifest
 from jaxbandits.study.messages import blaming
 from jaxbandits.study.plugins import load_plugins
+from jaxbandits.study.saving import compute_and_save
+from jaxbandits.study.spans import share_of_all
+from jaxbandits.study.team import Team, joining
 
-_RECOVERY = "Finished policies are kept; the same command goes on from there."
+_RECOVERY = "The runs saved so far are kept; the same command goes on from there."
+
+
+class Device(StrEnum):
+    cpu = "cpu"
+    gpu = "gpu"
+    tpu = "tpu"
 
 
 def run(
     study_file: Annotated[Path, typer.Argument(metavar="STUDY.toml", help="The study to run.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the results.")],
+    out: Out,
     runs: Annotated[int | None, typer.Option(min=1, help="Replace the study's runs.")] = None,
     horizon: Annotated[int | None, typer.Option(min=1, help="Replace the study's horizon.")] = None,
     seed: Annotated[int | None, typer.Option(min=0, help="Replace the study's seed.")] = None,
@@ -30,42 +47,142 @@ def run(
         int | None, typer.Option(min=1, help="Runs simulated together; by default, what fits best.")
     ] = None,
     plugins: Plugins = None,
+    device: Annotated[
+        Device | None, typer.Option(help="Where to compute; by default, where JAX chooses.")
+    ] = None,
+    summary_only: Annotated[
+        bool, typer.Option("--summary-only", help="Keep means and deviations, not each run.")
+    ] = False,
+    shard: Annotated[
+        str | None, typer.Option(metavar="I/N", help="Compute part I of N, from 1, for `merge`.")
+    ] = None,
+    slurm: Annotated[
+        bool, typer.Option("--slurm", help="Share the study among the tasks that srun started.")
+    ] = False,
+    coordinator: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Share the study; process 0 is here.")
+    ] = None,
+    processes: Annotated[int | None, typer.Option(min=1, help="How many share the study.")] = None,
+    process_id: Annotated[int | None, typer.Option(min=0, help="This one, from 0.")] = None,
 ) -> None:
-    """Run a study, print its regret and save its results."""
-    with without_tracebacks(_RECOVERY):
-        digests = load_plugins(plugins or [])
-        study = read_study(study_file).overridden(runs=runs, horizon=horizon, seed=seed)
-        with blaming(study_file):
-            plan = plan_study(study, chunk_size=chunk_size, plugins=digests)
-        for note in plan.notes:
-            tell(note)
-        with open_folder(out, plan) as folder:
-            tell(
-                f"{study_file}: runs = {study.runs:,}, horizon = {study.horizon:,}, "
-                f"on {plan.device} in {plan.precision}"
-            )
-            results = dict(_finish_policies(folder))
-            with folder.writing(SUMMARY) as file:
-                file.write(summary_csv(results).encode())
-            with folder.writing(PLOT) as file:
-                save_regret_plot(results, file, bound=plan.lower_bound())
-    tell(f"Saved {SUMMARY}, {PLOT} and the per-run results in {out}\n")
-    print_regret_table(results, Console())
+    """Run a study, print its regret and save its results. The same command resumes it."""
+    with without_tracebacks(_RECOVERY), stopping_on_signals() as stop:
+        part = _parse_shard(shard)
+        with _team(stop, slurm, coordinator, processes, process_id) as team:
+            digests = load_plugins(plugins or [])
+            study = read_study(study_file).overridden(runs=runs, horizon=horizon, seed=seed)
+            text = study_file.read_text("utf-8-sig") if study_file.is_file() else ""
+            planned = partial(plan_study, study, plugins=digests, device=device and device.value)
+            with blaming(study_file):
+                plan = planned(chunk_size=chunk_size)
+                if team.leads and not summary_only and part is None:
+                    needed = max(cell.simulation.result_bytes for cell in plan.cells.values())
+                    require_room(needed, "Add --summary-only, or lower the runs or checkpoints.")
+            wanted = Manifest.of(plan, text, summary_only=summary_only, shard=part)
+
+            with _shared_folder(out, wanted, team, keep_widths=chunk_size is None) as folder:
+                if _widths(folder.manifest) != _widths(wanted):
+                    with blaming(f"{out}, at its recorded chunk size (--chunk-size replaces it)"):
+                        plan = planned(chunk_size=_widths(folder.manifest))
+                say = tell if team.leads else lambda _: None
+                for line in (*plan.notes, f"{study_file}: {_heading(plan, folder.manifest, team)}"):
+                    say(line)
+                _compute_missing(plan, folder, team, say)
+                if part is not None:
+                    say(f"Saved shard {shard} in {out}. Join all shards with `jaxbandits merge`.")
+                elif team.leads:
+                    summarise(folder)
 
 
-def _finish_policies(folder: OutputFolder) -> Iterator[tuple[str, Result]]:
-    """Each policy's label and result: from the folder if it is there, or else run and saved."""
-    study, simulations = folder.plan.study, folder.plan.simulations
-    pulls = study.runs * study.horizon
-    for number, (label, simulation) in enumerate(simulations.items(), start=1):
-        title = f"[{number}/{len(simulations)}] {label}"
-        if (result := folder.load(label)) is not None:
-            tell(f"{title}: reused (chunk size {folder.manifest.results[label].chunk_size})")
-        else:
-            start = time.perf_counter()
-            with showing_progress(title, pulls, Console(stderr=True)) as advance:
-                result = simulation.run(progress=advance)
-            seconds = time.perf_counter() - start
-            folder.save(label, result, seconds)
-            tell(f"{title}: done in {seconds:.1f} s")
-        yield label, result
+def _parse_shard(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    found = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise InputError(f"--shard must be I/N with I from 1 to N, such as 1/8, but is {text!r}.")
+    return int(found[1]), int(found[2])
+
+
+def _team(
+    stop: threading.Event, slurm: bool, address: str | None, size: int | None, index: int | None
+) -> AbstractContextManager[Team]:
+    if (address, size, index) == (None, None, None):
+        return joining(stop, None, None, None) if slurm else nullcontext(Team(stop))
+    if slurm or address is None or size is None or index is None:
+        raise InputError("give either --slurm, or --coordinator, --processes and --process-id.")
+    port = re.fullmatch(r"\S+:([0-9]{1,5})", address)
+    if not port or not 0 < int(port[1]) < 2**16:
+        raise InputError(f"--coordinator must be HOST:PORT, as in node1:7000, but is {address!r}.")
+    if index >= size:
+        raise InputError(f"--process-id must be from 0 to {size - 1}, but is {index}.")
+    return joining(stop, address, size, index)
+
+
+@contextmanager
+def _shared_folder(
+    out: Path, wanted: Manifest, team: Team, keep_widths: bool
+) -> Iterator[OutputFolder]:
+    """The leader locks the folder for all. The others check that they mean the same by it."""
+    if team.leads:
+        with open_folder(out, wanted, keep_widths=keep_widths) as folder:
+            team.from_leader("manifest", folder.manifest.model_dump_json())
+            team.report("agreed")
+            yield folder
+        return
+    leaders = Manifest.model_validate_json(team.from_leader("manifest"))
+    with blaming(f"{out}, which all processes must share"):
+        if Manifest.read(out) != leaders:
+            raise InputError("process 0 writes to another folder. Give all the same --out.")
+        found = strict_differences(leaders, manifest_for(out, wanted))
+        if found or wanted.shard != leaders.shard:
+            what = "; ".join(found) or "--shard differs"
+            raise InputError(f"process 0 (there) has another study: {what}. Give all the same.")
+    team.report("agreed")
+    yield OutputFolder(out, leaders)
+
+
+def _widths(manifest: Manifest) -> dict[str, int]:
+    return {label: cell.chunk_size for label, cell in manifest.cells.items()}
+
+
+def _heading(plan: Plan, manifest: Manifest, team: Team) -> str:
+    part = "" if manifest.shard is None else f" ({len(manifest.share):,} in this shard)"
+    others = "" if team.size == 1 else f", as one of {team.size} processes"
+    return (
+        f"runs = {plan.study.runs:,}{part}, horizon = {plan.study.horizon:,}, "
+        f"on {plan.device} in {plan.precision}{others}"
+    )
+
+
+def _compute_missing(
+    plan: Plan, folder: OutputFolder, team: Team, say: Callable[[str], None]
+) -> None:
+    """Cell by cell, the leader finds the missing runs, and each process takes an equal share."""
+    for number, (label, simulation) in enumerate(plan.simulations.items(), start=1):
+        title = f"[{number}/{len(plan.cells)}] {label}"
+        found, rejected = folder.survey(label) if team.leads else ([], [])
+        for path in rejected:
+            say(f"{title}: {path} is damaged or belongs elsewhere; it is now *.rejected")
+        bounds = team.from_leader(f"missing-{number}", [(r.start, r.stop) for r in found])
+        missing = [range(*pair) for pair in bounds]
+        if not missing:
+            say(f"{title}: reused")
+            continue
+
+        start = time.perf_counter()
+        own = share_of_all(missing, team.index, team.size)
+        console = Console(stderr=True, quiet=not team.leads)
+        try:
+            with showing_progress(title, sum(map(len, own)) * plan.study.horizon, console) as shown:
+                compute_and_save(folder, label, simulation, own, shown, team.stop)
+        finally:
+            recorded = folder.manifest.cells[label]
+            if team.leads and recorded.chunk_size != simulation.chunk_size:  # Memory ran out.
+                recorded.chunk_size = simulation.chunk_size
+                folder.save_manifest()
+        team.check()
+        team.report(f"done-{number}")
+        computed = sum(map(len, missing))
+        reused = len(folder.manifest.share) - computed
+        note = f" ({computed:,} runs computed, {reused:,} reused)" if reused else ""
+        say(f"{title}: done in {time.perf_counter() - start:.1f} s{note}")

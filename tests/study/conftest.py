@@ -1,6 +1,10 @@
+import contextlib
+from pathlib import Path
+
 import pytest
 
 from jaxbandits.study import read_study
+from tests.study import commands
 
 STUDY = """\
 horizon = 100
@@ -37,3 +41,18 @@ def study_file(tmp_path):
 @pytest.fixture
 def study(study_file):
     return lambda old="", new="": read_study(study_file(old, new))
+
+
+@pytest.fixture
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    commands.write_study()
+
+
+@pytest.fixture(scope="session")
+def reference(tmp_path_factory):
+    """The folder of an unbroken run of `commands.STUDY`."""
+    with contextlib.chdir(tmp_path_factory.mktemp("reference")):
+        commands.write_study()
+        commands.jaxbandits(f"{commands.RUN} out")
+        return Path("out").resolve()

@@ -4,6 +4,7 @@ import pytest
 
 from jaxbandits.errors import InputError
 from jaxbandits.study import plan_study, read_study
+from jaxbandits.study.compare import differences
 from jaxbandits.study.manifest import Manifest
 
 YIELDS = "day,yield\n057,10\n057,\n072,0\n072,30\n"
@@ -33,9 +34,9 @@ def test_a_file_beside_the_study_gives_arms_notes_and_identity(plan, arms, means
     (note,) = first.notes
     assert "yields.csv: skipped 1 cell left blank, first in row 3" in note
 
-    before = Manifest.before_running(first)
-    assert not before.differences(Manifest.before_running(plan(arms)))
-    (change,) = before.differences(Manifest.before_running(plan(arms, YIELDS + "072,1\n")))
+    before = Manifest.of(first, "")
+    assert not differences(before, Manifest.of(plan(arms), ""))
+    (change,) = differences(before, Manifest.of(plan(arms, YIELDS + "072,1\n"), ""))
     assert re.fullmatch("the data of arms.* has changed", change)
 
 

@@ -45,6 +45,15 @@ def test_a_plugins_policy_runs_and_an_edit_is_another_study():
     assert "different study: plugins, mine.py" in run("--plugin", "mine.py").stderr
 
 
+def test_a_plugin_can_join_a_study_but_not_leave_its_cells():
+    Path("study.toml").write_text(STUDY.replace('"contrarian", sign = -1.0', '"ucb"'))
+    assert run().exit_code == 0
+    Path("study.toml").write_text(STUDY.replace("[{", '[{ name = "ucb" }, {'))
+    assert "ucb: reused" in run("--plugin", "mine.py").stderr
+    Path("other.py").write_text("")
+    assert "plugins, mine.py is " in run("--plugin", "other.py").stderr
+
+
 def test_a_fault_in_a_plugin_is_located():
     Path("mine.py").write_text("x = 1\ny = z\n")
     done = run("--plugin", "mine.py")

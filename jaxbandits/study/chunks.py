@@ -1,0 +1,153 @@
+"""A chunk file: some finished runs of one cell, in an `.npz` that says what it holds."""
+
+import io
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from jaxbandits import Result
+from jaxbandits.study.manifest import FORMAT_VERSION, installed_versions
+from jaxbandits.study.moments import Moments, blocks, of_block, per_run_arrays
+from jaxbandits.study.spans import joined, overlap
+
+CHUNKS = "chunks"
+
+
+class Header(BaseModel):
+    """How the runs were made: a study can be finished on another day and machine."""
+
+    format_version: int
+    cell: str
+    spans: list[tuple[int, int]]
+    summary_only: bool
+    dtypes: dict[str, str]
+    device: str
+    chunk_size: int
+    versions: dict[str, str]
+
+
+@dataclass(frozen=True)
+class ChunkFile:
+    """Each of `arrays` has a row for each run, or in a summary a row for each span."""
+
+    header: Header
+    arrays: dict[str, NDArray[Any]]
+
+    @classmethod
+    def of(
+        cls,
+        results: Mapping[range, Result],
+        *,
+        cell: str,
+        summary_only: bool,
+        device: str,
+        chunk_size: int,
+    ) -> Self:
+        parts = [per_run_arrays(results[runs]) for runs in sorted(results, key=lambda r: r.start)]
+        arrays = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        spans = joined(results)
+        if summary_only:
+            spans = [block for span in spans for block in blocks(span)]
+            arrays = {name: _summarised(rows, spans) for name, rows in arrays.items()}
+        header = Header(
+            format_version=FORMAT_VERSION,
+            cell=cell,
+            spans=[(span.start, span.stop) for span in spans],
+            summary_only=summary_only,
+            dtypes={name: rows.dtype.name for name, rows in arrays.items()},
+            device=device,
+            chunk_size=chunk_size,
+            versions=installed_versions(),
+        )
+        return cls(header, {name: _compact(rows) for name, rows in arrays.items()})
+
+    @classmethod
+    def read(cls, path: Path, cell: str) -> Self | None:
+        """The file, or None if it is damaged or is not one of this cell's."""
+        content = path.read_bytes()  # A failing disk is an error, and no verdict on the file.
+        try:
+            with zipfile.ZipFile(io.BytesIO(content)) as archive:
+                header = Header.model_validate_json(_member(archive, "header").item())
+                file = cls(header, {name: _member(archive, name) for name in header.dtypes})
+            is_whole = all(len(rows) in (1, file._length) for rows in file.arrays.values())
+        except MemoryError:
+            raise
+        except Exception:  # Damage shows as any of a dozen errors of zipfile, NumPy and pydantic.
+            return None
+        is_own = (header.format_version, header.cell) == (FORMAT_VERSION, cell)
+        return file if is_whole and is_own else None
+
+    def write(self, file: BinaryIO) -> None:
+        header = np.array(self.header.model_dump_json().encode())
+        np.savez(file, allow_pickle=False, header=header, **self.arrays)
+
+    @property
+    def name(self) -> str:
+        """Its first and last run, and a checksum that tells apart files with different gaps."""
+        spans = self.header.spans
+        return f"{spans[0][0]:010}-{spans[-1][1] - 1:010}-{zlib.crc32(str(spans).encode()):08x}.npz"
+
+    def held(self, wanted: range) -> list[range]:
+        """The runs of `wanted` that this file can give. A summarised block cannot be cut."""
+        return [runs for runs, _ in self._places(wanted)]
+
+    def rows(self, wanted: range) -> Iterator[tuple[range, dict[str, NDArray[Any]]]]:
+        """The same, each with its rows of the arrays."""
+        whole = {
+            name: np.broadcast_to(rows, (self._length, *rows.shape[1:]))
+            for name, rows in self.arrays.items()
+        }
+        for runs, place in self._places(wanted):
+            yield runs, {name: rows[place] for name, rows in whole.items()}
+
+    def moments(self, wanted: range) -> Iterator[tuple[range, dict[str, Moments]]]:
+        for block, arrays in self.rows(wanted):
+            yield block, {name: Moments(len(block), *rows[0]) for name, rows in arrays.items()}
+
+    def _places(self, wanted: range) -> Iterator[tuple[range, slice]]:
+        row = 0
+        for index, (start, stop) in enumerate(self.header.spans):
+            runs = overlap(range(start, stop), wanted)
+            if runs and not self.header.summary_only:
+                yield runs, slice(row + runs.start - start, row + runs.stop - start)
+            elif runs == range(start, stop):
+                yield runs, slice(index, index + 1)
+            row += stop - start
+
+    @property
+    def _length(self) -> int:
+        spans = self.header.spans
+        return len(spans) if self.header.summary_only else sum(b - a for a, b in spans)
+
+
+def chunk_files(folder: Path, cell: str) -> Iterator[tuple[Path, ChunkFile | None]]:
+    """Read and check each of a cell's files in turn."""
+    for path in sorted((folder / CHUNKS / cell).glob("*.npz")):
+        yield path, ChunkFile.read(path, cell)
+
+
+def _member(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
+    # Reading it whole makes zipfile check its CRC-32, which a damaged shape would let NumPy skip.
+    return np.load(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)
+
+
+def _summarised(rows: NDArray[Any], spans: list[range]) -> NDArray[np.float64]:
+    """`[len(spans), 2, ...]`: each block's mean, and its sum of squared deviations."""
+    parts = np.split(rows, np.cumsum([len(span) for span in spans[:-1]], dtype=int))
+    return np.array([of_block(part)[1:] for part in parts])
+
+
+def _compact(rows: NDArray[Any]) -> NDArray[Any]:
+    """One row if all are equal, and counts in as few bytes as hold them."""
+    if (rows[-1] == rows[0]).all() and (rows == rows[0]).all():
+        rows = rows[:1]
+    if rows.dtype.kind in "iu" and rows.size and rows.min() >= 0:
+        return rows.astype(np.min_scalar_type(rows.max()))
+    return rows

@@ -1,0 +1,136 @@
+"""Whether a study may go on from the results in a folder, and if not, what differs."""
+
+import reprlib
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+from jaxbandits.errors import InputError
+from jaxbandits.study.manifest import Manifest, StoredCell
+from jaxbandits.study.messages import place
+
+Keys = list[str | int]
+
+# What is read from a file changes along with the key that names it.
+_DERIVED = {
+    "file": ("sha256", "select"),
+    "dataset": ("sha256", "select"),
+    "sheet": ("select",),
+    "arm_column": ("select",),
+}
+
+
+class _Difference(NamedTuple):
+    keys: Keys
+    words: str
+
+
+def continued(stored: Manifest, wanted: Manifest, *, keep_widths: bool = True) -> Manifest:
+    """`wanted`, pointing to the cells that `stored` has already, and remembering its others."""
+    if found := differences(stored, wanted):
+        raise InputError(
+            f"this folder holds the results of a different study: {'; '.join(found)}. "
+            "Choose another --out, or delete the folder."
+        )
+    # A width that suited a short trial, or another kind of device, would be slow or not fit.
+    same_platform = stored.device.split()[0] == wanted.device.split()[0]
+    inherited = ["id", "plugins"]
+    if keep_widths and same_platform and wanted.runs <= stored.runs:
+        inherited.append("chunk_size")
+    cells = dict(wanted.cells)
+    for label, cell in wanted.cells.items():
+        if (old := _same_cell(stored, cell)) is not None:
+            cells[label] = cell.model_copy(update={key: getattr(old, key) for key in inherited})
+    in_use = {cell.id for cell in cells.values()}
+    dropped = {cell.id: cell for cell in stored.all_cells if cell.id not in in_use}
+    return wanted.model_copy(update={"cells": cells, "dropped": list(dropped.values())})
+
+
+def differences(stored: Manifest, wanted: Manifest) -> list[str]:
+    """In words, what keeps `wanted` from using the folder. Runs and cells may come and go."""
+    there = stored.settings | {"--shard": _shard(stored)}
+    here = wanted.settings | {"--shard": _shard(wanted)}
+    found = _first_of_each(there, here)
+    for cell in wanted.cells.values():
+        found += _cell_differences(stored, cell)
+    return list(dict.fromkeys(found))
+
+
+def strict_differences(one: Manifest, other: Manifest) -> list[str]:
+    """In words, what keeps two manifests from being parts of the very same computation."""
+    there, here = (m.settings | {"runs": m.runs, "labels": list(m.cells)} for m in (one, other))
+    found = _first_of_each(there, here)
+    for label, old in one.cells.items():
+        if (new := other.cells.get(label)) is not None:
+            found += _identity_differences(old, new)
+            found += _first_of_each({"plugins": old.plugins}, {"plugins": new.plugins})
+    return list(dict.fromkeys(found))
+
+
+def _same_cell(stored: Manifest, cell: StoredCell) -> StoredCell | None:
+    return next((old for old in stored.all_cells if old.identity == cell.identity), None)
+
+
+def _cell_differences(stored: Manifest, cell: StoredCell) -> list[str]:
+    if (same := _same_cell(stored, cell)) is not None:
+        loaded = {name: cell.plugins.get(name) for name in same.plugins}
+        return _first_of_each({"plugins": same.plugins}, {"plugins": loaded})
+    for old in stored.all_cells:
+        if (old.policy_label, old.swept) == (cell.policy_label, cell.swept):
+            return _identity_differences(old, cell)
+    return min((_unswept_differences(old, cell) for old in stored.all_cells), key=len)
+
+
+def _identity_differences(old: StoredCell, new: StoredCell) -> list[str]:
+    names = {"policy": f"policy {new.policy_label!r}"}
+    there, here = (
+        {names.get(part, part): table for part, table in cell.identity.items()}
+        for cell in (old, new)
+    )
+    return _first_of_each(there, here)
+
+
+def _unswept_differences(old: StoredCell, new: StoredCell) -> list[str]:
+    """The first difference between the problems of two cells that no sweep accounts for."""
+    free = []
+    for name in old.swept | new.swept:
+        *table, key = name.split(".")
+        free += [[*table, last] for last in (key, *_DERIVED.get(key, ()))]
+    there, here = (cell.identity | {"policy": None} for cell in (old, new))
+    for keys, words in _differences(there, here, []):
+        path = [str(key + 1) if isinstance(key, int) else key for key in keys]
+        if not any(path[: len(prefix)] == prefix for prefix in free):
+            return [words]
+    return []
+
+
+def _first_of_each(there: dict[str, Any], here: dict[str, Any]) -> list[str]:
+    return [
+        difference.words
+        for key in there | here
+        for difference in islice(_differences(there.get(key), here.get(key), [key]), 1)
+    ]
+
+
+def _differences(there: Any, here: Any, keys: Keys) -> Iterator[_Difference]:
+    if isinstance(there, dict) and isinstance(here, dict):
+        for key in there | here:
+            yield from _differences(there.get(key), here.get(key), [*keys, key])
+    elif isinstance(there, list) and isinstance(here, list):
+        if len(there) != len(here):
+            words = f"the number of {place(keys)} is {len(there)} there and {len(here)} here"
+            yield _Difference(keys, words)
+        for index, (old, new) in enumerate(zip(there, here, strict=False)):
+            yield from _differences(old, new, [*keys, index])
+    elif there != here and keys[-1] == "sha256":
+        yield _Difference(keys, f"the data of {place(keys[:-1])} has changed")
+    elif there != here:
+        yield _Difference(keys, f"{place(keys)} is {_shown(there)} there and {_shown(here)} here")
+
+
+def _shard(manifest: Manifest) -> str | None:
+    return None if manifest.shard is None else "{}/{}".format(*manifest.shard)
+
+
+def _shown(value: Any) -> str:
+    return "not set" if value is None else reprlib.repr(value)

@@ -1,0 +1,135 @@
+"""Means and standard deviations that do not depend on how the runs were split up.
+
+Runs are always combined along one binary tree over their indices. A *block* is a node of that
+tree: 2^k runs from a multiple of 2^k. So any split gives the same digits.
+"""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from functools import reduce
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jaxbandits import Result
+
+Floats = NDArray[np.float64]
+
+
+class Moments(NamedTuple):
+    """The mean over some runs, and the sum of squared deviations from it."""
+
+    runs: int
+    mean: Floats
+    squares: Floats
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Summary:
+    """What is left of a `Result` without its runs.
+
+    Attributes:
+        means, sds: over runs, for each per-run array of a `Result`, by name.
+    """
+
+    t: NDArray[np.int64]
+    runs: int
+    means: dict[str, Floats]
+    sds: dict[str, Floats]
+
+    @classmethod
+    def of(cls, result: Result) -> Self:
+        others = {name: rows for name, rows in per_run_arrays(result).items() if name != "regret"}
+        means = {name: rows.mean(axis=0) for name, rows in others.items()}
+        sds = {name: _sd(result.runs, rows.var(axis=0)) for name, rows in others.items()}
+        return cls(
+            result.t, result.runs, {"regret": result.mean} | means, {"regret": result.sd} | sds
+        )
+
+    @classmethod
+    def of_moments(cls, t: NDArray[np.int64], moments: Mapping[str, Moments]) -> Self:
+        runs = moments["regret"].runs
+        means = {name: own.mean for name, own in moments.items()}
+        sds = {name: _sd(runs, own.squares / runs) for name, own in moments.items()}
+        return cls(t, runs, means, sds)
+
+    @property
+    def mean(self) -> Floats:
+        """`[C]`, the mean regret."""
+        return self.means["regret"]
+
+    @property
+    def sd(self) -> Floats:
+        """`[C]`, the standard deviation of the regret between runs; NaN for a single run."""
+        return self.sds["regret"]
+
+    @property
+    def stderr(self) -> Floats:
+        """`[C]`, the standard error of `mean`."""
+        return self.sd / np.sqrt(self.runs)
+
+
+def per_run_arrays(result: Result) -> dict[str, NDArray[Any]]:
+    """Every array but the checkpoints. Those in a dictionary are named as in ``measures.time``."""
+    arrays = {}
+    for field in dataclasses.fields(result):
+        value = getattr(result, field.name)
+        if isinstance(value, Mapping):
+            arrays |= {f"{field.name}.{key}": rows for key, rows in value.items()}
+        elif value is not None and field.name != "t":
+            arrays[field.name] = value
+    return arrays
+
+
+def result_of(t: NDArray[np.int64], arrays: Mapping[str, NDArray[Any]]) -> Result:
+    """The inverse of `per_run_arrays`, less any field that only a later version knows."""
+    fields: dict[str, Any] = {"t": t}
+    for name, rows in arrays.items():
+        field, dot, key = name.partition(".")
+        fields[field] = fields.get(field, {}) | {key: rows} if dot else rows
+    known = [field.name for field in dataclasses.fields(Result)]
+    return Result(**{name: value for name, value in fields.items() if name in known})
+
+
+def blocks(span: range) -> Iterator[range]:
+    """The fewest blocks that make up `span`."""
+    start = span.start
+    while start < span.stop:
+        fitting = 1 << ((span.stop - start).bit_length() - 1)
+        size = min(fitting, start & -start or fitting)
+        yield range(start, start + size)
+        start += size
+
+
+def of_block(rows: NDArray[Any]) -> Moments:
+    """The moments of one block, from its runs along the first axis."""
+    level = Moments(1, np.asarray(rows, np.float64), np.broadcast_to(0.0, rows.shape))
+    while len(level.mean) > 1:
+        left, right = (Moments(level.runs, level.mean[i::2], level.squares[i::2]) for i in (0, 1))
+        level = _combined(left, right)
+    return Moments(level.runs, level.mean[0], level.squares[0])
+
+
+def of_blocks(parts: Mapping[range, Moments]) -> Moments:
+    """The moments of the runs 0, 1, ... that these blocks cover. Some may lie within others."""
+    stack: list[Moments] = []
+    reached = 0
+    for block in sorted(parts, key=lambda block: (block.start, -block.stop)):
+        if block.start == reached:
+            reached = block.stop
+            stack.append(parts[block])
+            while len(stack) > 1 and stack[-2].runs == stack[-1].runs:
+                stack[-2:] = [_combined(stack[-2], stack[-1])]
+    return reduce(_combined, stack)
+
+
+def _combined(left: Moments, right: Moments) -> Moments:
+    runs = left.runs + right.runs
+    step = right.mean - left.mean
+    squares = left.squares + right.squares + step * step * (left.runs * right.runs / runs)
+    return Moments(runs, left.mean + step * (right.runs / runs), squares)
+
+
+def _sd(runs: int, variance: Floats) -> Floats:
+    return np.sqrt(variance * (runs / (runs - 1) if runs > 1 else np.nan))
