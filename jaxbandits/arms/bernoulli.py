@@ -27,7 +27,7 @@ class Bernoulli(Arms):
     """
 
     run_axis = True
-    means: Any = per_arm(wide=True)
+    means: Any = per_arm(UNIT, wide=True)
 
     def __init__(self, means: Any) -> None:
         (self.means,) = check_per_arm(means=(means, UNIT))

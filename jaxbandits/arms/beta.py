@@ -36,8 +36,8 @@ class Beta(Arms):
     """
 
     run_axis = True
-    a: Any = per_arm()
-    b: Any = per_arm()
+    a: Any = per_arm(SHAPES)
+    b: Any = per_arm(SHAPES)
 
     def __init__(self, a: Any, b: Any) -> None:
         self.a, self.b = check_per_arm(a=(a, SHAPES), b=(b, SHAPES))
@@ -72,7 +72,11 @@ class Beta(Arms):
         return xp.where(x <= 0, 0, xp.where(x >= 1, 1, inside))
 
     def differentiable(self) -> dict[str, Any]:
-        return {"a": True, "b": True}
+        # A reward that rounds to 0 or 1 has lost its score, so that must almost never happen.
+        floats = jnp.finfo(jnp.result_type(float))
+        total = self.a + self.b
+        at_ends = (total * float(floats.tiny)) ** self.a + (total * float(floats.epsneg)) ** self.b
+        return {"a": at_ends < 1e-5, "b": at_ends < 1e-5}
 
     def log_mass(self, x: Any) -> Any:
         return nowhere(x, self.a, self.b)

@@ -14,7 +14,7 @@ from jaxbandits.arms.formulas import (
     normal_shortfall,
     standardised,
 )
-from jaxbandits.arms.precision import require_resolved, require_width
+from jaxbandits.arms.precision import require_resolved, require_width, too_coarse
 from jaxbandits.arms.ranges import between
 from jaxbandits.checks import REAL, SCALE
 from jaxbandits.numerics.axes import pick
@@ -43,7 +43,7 @@ class ClippedGaussian(Arms):
 
     run_axis = True
     loc: Any = per_arm(wide=True)
-    scale: Any = per_arm()
+    scale: Any = per_arm(SCALE)
     low: Any = per_arm()
     high: Any = per_arm()
 
@@ -71,6 +71,9 @@ class ClippedGaussian(Arms):
     def check(self) -> None:
         require_resolved(loc=self.loc, scale=self.scale)
         require_width(self.low, self.high)
+
+    def is_valid(self) -> Any:
+        return super().is_valid() & ~too_coarse(abs(self.loc), self.scale).any()
 
     def sample(self, arm: Array, rng: Stream) -> Array:
         loc, scale, low, high = pick((Wide.of(self.loc), self.scale, self.low, self.high), arm)

@@ -33,7 +33,7 @@ class Exponential(Arms):
     """
 
     run_axis = True
-    means: Any = per_arm()
+    means: Any = per_arm(MEANS)
 
     def __init__(self, means: Any) -> None:
         (self.means,) = check_per_arm(means=(means, MEANS))

@@ -12,7 +12,7 @@ from jaxbandits.arms.formulas import (
     nowhere,
     standardised,
 )
-from jaxbandits.arms.precision import require_resolved
+from jaxbandits.arms.precision import require_resolved, too_coarse
 from jaxbandits.checks import REAL, SCALE
 from jaxbandits.numerics import kl
 from jaxbandits.numerics.axes import pick
@@ -36,7 +36,7 @@ class Gaussian(Arms):
 
     run_axis = True
     means: Any = per_arm(wide=True)
-    sd: Any = per_arm()
+    sd: Any = per_arm(SCALE)
 
     def __init__(self, means: Any, sd: Any = 1.0) -> None:
         self.means, self.sd = check_per_arm(means=(means, REAL), sd=(sd, SCALE))
@@ -50,6 +50,9 @@ class Gaussian(Arms):
 
     def check(self) -> None:
         require_resolved(means=self.means, sd=self.sd)
+
+    def is_valid(self) -> Any:
+        return super().is_valid() & ~too_coarse(abs(self.means), self.sd).any()
 
     def sample(self, arm: Array, rng: Stream) -> Array:
         mean, sd = pick((Wide.of(self.means), self.sd), arm)

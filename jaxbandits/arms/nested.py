@@ -1,5 +1,7 @@
 """What arms that are made of other arms have in common."""
 
+from functools import reduce
+from operator import and_
 from reprlib import repr as brief
 from typing import Any
 
@@ -36,3 +38,6 @@ class Nested(Arms):
     def check(self) -> None:
         for member in self.members:
             member.check()
+
+    def is_valid(self) -> Any:
+        return reduce(and_, (member.is_valid() for member in self.members))

@@ -31,7 +31,7 @@ class Poisson(Arms):
     """
 
     run_axis = True
-    means: Any = per_arm(wide=True)
+    means: Any = per_arm(NON_NEGATIVE, wide=True)
 
     def __init__(self, means: Any) -> None:
         (self.means,) = check_per_arm(means=(means, NON_NEGATIVE))

@@ -12,20 +12,25 @@ from jaxbandits.protocols.parameters import greatest, least
 STEPS_PER_SPREAD = 32
 
 
+def too_coarse(size: Any, spread: Any) -> Any:
+    """Whether floats cannot show each arm's noise, given the sizes of the `[..., K]` locations."""
+    # Policies compare arms on one scale, so the farthest arm limits the precision of all.
+    step = size.max(axis=-1, keepdims=True) * float(jnp.finfo(jnp.result_type(float)).eps)
+    return spread < step * STEPS_PER_SPREAD
+
+
 def require_resolved(**parameters: Any) -> None:
     """Refuse a location and a spread, given by name, if floats are too coarse to show the noise."""
     (location_name, location), (spread_name, spread) = parameters.items()
     size, spread = np.broadcast_arrays(
         np.maximum(np.abs(least(location)), np.abs(greatest(location))), least(spread)
     )
-    # Policies compare arms on one scale, so the farthest arm limits the precision of all.
-    size = np.broadcast_to(size.max(axis=-1, keepdims=True), spread.shape)
     floats = jnp.finfo(jnp.result_type(float))
-    coarse = spread < size * float(floats.eps) * STEPS_PER_SPREAD
+    coarse = too_coarse(size, spread)
     if coarse.any():
         raise InputError(
             f"{floats.dtype} is too coarse for {spread_name} {spread[coarse][0]:g} with "
-            f"{location_name} of size {size[coarse][0]:.12g}. Subtract a constant from all "
+            f"{location_name} of size {size.max():.12g}. Subtract a constant from all "
             "rewards, or set JAX_ENABLE_X64=1."
         )
 

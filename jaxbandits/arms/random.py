@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from jaxbandits.checks import NON_NEGATIVE, Interval, number, whole_number
+from jaxbandits.checks import NON_NEGATIVE, REAL, Interval, is_traced, number, whole_number
 from jaxbandits.numerics.namespace import special_for
 from jaxbandits.protocols.parameters import MAX_ARMS, RandomParameter
 
@@ -14,8 +14,8 @@ class RandomUniform(RandomParameter):
     high: float
 
     def __init__(self, low: float, high: float, arms: int) -> None:
-        self.low = float(number("low", low))
-        self.high = float(number("high", high, Interval(self.low)))
+        self.low = _plain("low", low)
+        self.high = _plain("high", high, REAL if is_traced(low) else Interval(self.low))
         self.arms = whole_number("arms", arms, 1, MAX_ARMS)
 
     def quantile(self, level: Any) -> Any:
@@ -29,9 +29,14 @@ class RandomNormal(RandomParameter):
     sd: float
 
     def __init__(self, mean: float, sd: float, arms: int) -> None:
-        self.mean = float(number("mean", mean))
-        self.sd = float(number("sd", sd, NON_NEGATIVE))
+        self.mean = _plain("mean", mean)
+        self.sd = _plain("sd", sd, NON_NEGATIVE)
         self.arms = whole_number("arms", arms, 1, MAX_ARMS)
 
     def quantile(self, level: Any) -> Any:
         return self.mean + self.sd * special_for(level).ndtri(level)
+
+
+def _plain(name: str, value: Any, domain: Interval = REAL) -> Any:
+    checked = number(name, value, domain)
+    return checked if is_traced(checked) else float(checked)

@@ -39,7 +39,8 @@ def _with_derivative(forward_only: bool, primals: Any, tangents: Any) -> tuple[A
     policy, arms, gaps, runs, smoothing = _first_order(primals)
     policy_leaves, arm_leaves = _moving(tangents[0]), _moving(tangents[1])
     regular = regular_entries(arms, arm_leaves)
-    scored = runs.batch_size == 1 and scores_suffice(policy, policy_leaves, runs.setting)
+    exact = smoothing is None and runs.batch_size == 1
+    scored = exact and scores_suffice(policy, policy_leaves, runs.setting)
 
     counts, slopes = play(policy, arms, gaps, runs, arm_leaves, policy_leaves if scored else ())
     for place, mask in enumerate(regular):
@@ -50,7 +51,7 @@ def _with_derivative(forward_only: bool, primals: Any, tangents: Any) -> tuple[A
     if _moving(tangents[2]):
         slopes, moves = [*slopes, counts], [*moves, tangents[2]]
 
-    valid = _one_if_valid(policy, runs) + 0 * counts[:, 0]
+    valid = _one_if_valid(policy, runs) + 0 * (counts * gaps).sum(axis=-1)
     change = jnp.zeros(runs.count)
     for slope, move in zip(slopes, moves, strict=True):
         product = jnp.where(move == 0, 0, slope * move) if forward_only else slope * move
@@ -63,6 +64,7 @@ def _moving(tangents: Any) -> tuple[int, ...]:
     return tuple(place for place, leaf in enumerate(leaves) if not isinstance(leaf, SymbolicZero))
 
 
+@partial(jax.jit, static_argnames="places")
 def _paired_slopes(
     policy: Policy, arms: Arms, gaps: Array, runs: Runs, places: tuple[int, ...], smoothing: Any
 ) -> list[Array]:

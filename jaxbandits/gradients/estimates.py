@@ -50,7 +50,7 @@ def expected_regret(
     The other arguments are those of `simulate`, and:
 
     Args:
-        smoothing: needed for a parameter θ of a policy that states no `log_probabilities`. The
+        smoothing: needed for a policy's parameter θ unless it is `differentiable()`. The
             gradient is then that of the regret averaged over θ ± smoothing × θ.
 
     Raises:
@@ -110,7 +110,7 @@ def _prepare(
     objective = check_parts(policy, arms, objective)
     if objective.monitor() is not None or len(arms.phases()) > 1:
         raise InputError("expected_regret needs mean or CVaR regret, on arms that do not change.")
-    if is_traced(seed) and (seed.shape or not jnp.issubdtype(seed.dtype, jnp.integer)):
+    if isinstance(seed, jax.Array) and (seed.shape or not jnp.issubdtype(seed.dtype, jnp.integer)):
         raise InputError(f"seed must be one integer, but is {seed.dtype} of shape {seed.shape}.")
     sizes = check_sizes(horizon, count_runs(runs, arms), 0 if is_traced(seed) else seed)
     seed = seed if is_traced(seed) else sizes.seed
@@ -123,5 +123,6 @@ def _prepare(
         arms = arms.for_runs(seed, np.arange(sizes.runs))
     values = objective.values(arms)
     gaps = values.max(axis=-1, keepdims=True) - values
+    gaps = gaps * jnp.where(arms.is_valid(), 1, jnp.nan)
     plan = Runs(setting, seed_words(seed), sizes.runs, batch_size)
     return policy, arms, gaps, plan, smoothing

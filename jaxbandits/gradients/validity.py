@@ -45,7 +45,8 @@ def _declarations(arms: Arms) -> Iterator[tuple[str, Any]]:
 
 def scores_suffice(policy: Policy, places: tuple[int, ...], setting: Setting) -> bool:
     """Whether these leaves act on a run only through the probabilities that the policy states."""
-    if type(policy).log_probabilities is Policy.log_probabilities:
+    fields = [path[0].name for path, _ in jax.tree.leaves_with_path(policy)]
+    if not places or not {fields[place] for place in places} <= set(policy.differentiable()):
         return False
 
     def learning(chosen: list[Any]) -> Any:

@@ -28,6 +28,9 @@ class Softmax(IndexPolicy):
         gumbel = -jnp.log(-jnp.log1p(-rng.uniform(state.counts.shape)))
         return state.means / self.temperature + gumbel
 
+    def differentiable(self) -> tuple[str, ...]:
+        return ("temperature",)
+
     def log_probabilities(self, state: Tally, t: Array) -> Array:
         untried = state.counts == 0
         among_untried = jnp.where(untried, 0, -jnp.inf)

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxbandits.checks import REAL
+from jaxbandits.checks import Interval
 from jaxbandits.errors import InputError, UndefinedError
 from jaxbandits.module import Module
 from jaxbandits.numerics.cvar import tail_share
@@ -31,10 +31,12 @@ class Arms(Module):
 
     def __post_init__(self) -> None:
         """Check the `per_arm()` fields of a class that has no constructor of its own."""
-        names = [field.name for field in dataclasses.fields(self) if field.metadata.get("per_arm")]
-        if names:
-            checked = check_per_arm(**{name: (getattr(self, name), REAL) for name in names})
-            vars(self).update(zip(names, checked, strict=True))
+        if declared := self._with_domains():
+            vars(self).update(zip(declared, check_per_arm(**declared), strict=True))
+
+    def _with_domains(self) -> dict[str, tuple[Any, Interval]]:
+        fields = [field for field in dataclasses.fields(self) if "per_arm" in field.metadata]
+        return {f.name: (getattr(self, f.name), f.metadata["per_arm"]) for f in fields}
 
     def mean(self) -> Any:
         """The true means, `[K]` or `[runs, K]`."""
@@ -50,6 +52,13 @@ class Arms(Module):
 
     def check(self) -> None:
         """Raise `InputError` if the working precision cannot simulate these arms."""
+
+    def is_valid(self) -> Any:
+        """Whether the parameters pass the checks, for traced ones, which cannot raise."""
+        valid = True
+        for value, domain in self._with_domains().values():
+            valid &= domain.holds(value).all()
+        return valid
 
     # The methods from here to `atoms` are optional. Bounds and CVaR regret need them.
 

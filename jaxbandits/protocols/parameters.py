@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxbandits.checks import Interval, is_traced, numbers
+from jaxbandits.checks import REAL, Interval, is_traced, numbers
 from jaxbandits.errors import InputError
 from jaxbandits.module import Module, static
 from jaxbandits.numerics.namespace import numpy_for
@@ -13,12 +13,12 @@ from jaxbandits.numerics.namespace import numpy_for
 MAX_ARMS = 10_000
 
 
-def per_arm(wide: bool = False, **options: Any) -> Any:
-    """Declare a field of `Arms` that is `[K]`, `[runs, K]` or a `RandomParameter`.
+def per_arm(domain: Interval = REAL, wide: bool = False, **options: Any) -> Any:
+    """Declare a field of `Arms` that is `[K]`, `[runs, K]` or a `RandomParameter`, in `domain`.
 
     With `wide`, `sample` finds it as a `Wide`, which keeps the digits that float32 lacks.
     """
-    return dataclasses.field(metadata={"per_arm": True, "wide": wide}, **options)
+    return dataclasses.field(metadata={"per_arm": domain, "wide": wide}, **options)
 
 
 class RandomParameter(Module):
@@ -77,7 +77,10 @@ def check_per_arm(**parameters: tuple[Any, Interval]) -> list[Any]:
 def _check_one(name: str, value: Any, domain: Interval) -> Any:
     if not isinstance(value, RandomParameter):
         return numbers(name, value, domain, max_ndim=2)
-    if not (domain.holds(least(value)) & domain.holds(greatest(value))).all():
+    if (
+        not is_traced(value)
+        and not (domain.holds(least(value)) & domain.holds(greatest(value))).all()
+    ):
         raise InputError(f"{name} must lie in {domain}, but {value} can fall outside.")
     return value
 

@@ -55,6 +55,10 @@ class Policy(Module):
         """Optional: the `[K]` log chances with which `select` picks each arm, for gradients."""
         raise NotImplementedError
 
+    def differentiable(self) -> tuple[str, ...]:
+        """The fields in which `log_probabilities` is smooth: not one that feeds an argmax."""
+        return ()
+
     def describe(self, state: Any) -> dict[str, Array]:
         """Small arrays that explain the next choice, which `jb.watch` keeps; by default, none."""
         return {}
