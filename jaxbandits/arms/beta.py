@@ -3,6 +3,7 @@
 import math
 from typing import Any, Self
 
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 

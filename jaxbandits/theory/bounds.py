@@ -106,11 +106,15 @@ def lower_bound(
 
     For the mean it is Lai-Robbins within a one-parameter family, unless the policies are told a
     `bound`. Otherwise it is Burnetas-Katehakis, for bounded rewards. Listed problems give their
-    average constant. Random ones give None: near-ties usually make the average infinite. So does
-    an objective that values the arms by neither their means nor their CVaRs at its `alpha`.
+    average constant. Random ones give None: near-ties usually make the average infinite. So do
+    arms that change, and objectives other than mean and CVaR regret.
     """
     if not isinstance(objective, Objective | None):
         raise InputError(f"objective must be an Objective or None, but is {brief(objective)}.")
+    if is_traced((arms, objective, bound)):
+        raise InputError("lower_bound is for plots. Trace lai_robbins or burnetas_katehakis.")
+    if len(arms.phases()) > 1 or (objective is not None and objective.monitor() is not None):
+        return None
     if is_random(arms) or (alpha := _tail_of(objective, arms)) is None:
         return None
     bounded = arms.rewards().range.high < np.inf

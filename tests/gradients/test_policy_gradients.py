@@ -54,7 +54,12 @@ class ScalesItsRewards(Softmax):
         return state.add(arm, reward * self.temperature)
 
 
-@pytest.mark.parametrize("build", [policies.ucb, ScalesItsRewards])
+class DeclaresNothing(Softmax):
+    def differentiable(self):
+        return ()
+
+
+@pytest.mark.parametrize("build", [policies.ucb, ScalesItsRewards, DeclaresNothing])
 def test_smoothing_is_never_assumed(build):
     with pytest.raises(ValueError, match="Pass smoothing="):
         jax.grad(lambda x: jb.expected_regret(build(x), SURE, horizon=5, runs=5))(1.0)

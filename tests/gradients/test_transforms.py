@@ -88,3 +88,23 @@ def test_memory_does_not_grow_with_the_horizon():
         return compiled.memory_analysis().temp_size_in_bytes
 
     assert scratch(10**6) == scratch(100)
+
+
+def test_beta_shapes_whose_rewards_round_to_an_end_have_no_derivative():
+    gradient = jax.grad(regret)(jnp.array([0.2, 1.0]), family=lambda b: jb.arms.Beta(1.0, b))
+    assert np.isnan(gradient).tolist() == [True, False]
+
+
+def test_arms_that_an_optimiser_has_pushed_out_of_range_give_nan():
+    stepped = jax.tree.map(lambda means: means + 0.5, jb.arms.Bernoulli([0.4, 0.6]))
+    value, gradient = jax.value_and_grad(regret)(stepped, family=lambda arms: arms)
+    assert np.isnan([value, *gradient.means]).all()
+
+
+def test_the_law_of_random_problems_can_be_differentiated():
+    def prior(high):
+        return jb.arms.Bernoulli(jb.arms.RandomUniform(0, high, arms=2))
+
+    # Both pulls are initial ones, so the regret is the gap, whose mean is high / 3.
+    found = jb.regret_gradient(lambda high: (POLICY, prior(high)), 0.9, horizon=2, runs=4000)
+    assert abs(found.gradient - 1 / 3) < 4 * found.gradient_stderr < 0.1
