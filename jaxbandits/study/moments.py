@@ -72,7 +72,7 @@ class Summary:
 
 def per_run_arrays(result: Result) -> dict[str, NDArray[Any]]:
     """Every array but the checkpoints. Those in a dictionary are named as in ``measures.time``."""
-    arrays = {}
+    arrays: dict[str, NDArray[Any]] = {}
     for field in dataclasses.fields(result):
         value = getattr(result, field.name)
         if isinstance(value, Mapping):

@@ -27,7 +27,9 @@ def compute_and_save(
 
     def save_regularly() -> None:
         try:
-            while not ended.wait(SECONDS_BETWEEN_FILES):
+            while not ended.is_set():
+                unsaved.due.wait(SECONDS_BETWEEN_FILES)
+                unsaved.due.clear()
                 unsaved.save()
             unsaved.save()
         except BaseException:
@@ -41,6 +43,7 @@ def compute_and_save(
             simulation.run_ranges(ranges, unsaved.add, progress, stop)
         finally:
             ended.set()
+            unsaved.due.set()
             saver.result()
 
 
@@ -50,6 +53,7 @@ class _Unsaved:
     def __init__(self, folder: OutputFolder, label: str, simulation: Simulation) -> None:
         self._folder, self._simulation = folder, simulation
         self._cell = folder.manifest.cells[label].id
+        self.due = threading.Event()
         self._lock = threading.Lock()
         self._by_width: dict[int, dict[range, Result]] = {}
         self._bytes = 0
@@ -58,8 +62,10 @@ class _Unsaved:
         with self._lock:
             self._by_width.setdefault(self._simulation.chunk_size, {})[runs] = result
             self._bytes += sum(rows.nbytes for rows in per_run_arrays(result).values())
-        # The worker writes a full file itself, so a slow disk cannot let results pile up.
-        self.save(at_least=FILE_BYTES)
+            if self._bytes >= FILE_BYTES:
+                self.due.set()
+        # If the disk falls behind, the worker waits on it too, so that results cannot pile up.
+        self.save(at_least=2 * FILE_BYTES)
 
     def save(self, at_least: int = 0) -> None:
         with self._lock:
