@@ -1,6 +1,8 @@
 """A massively parallel bandit simulator in JAX."""
 
 from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from jaxbandits import arms, data, extend, objectives, policies, protocols, testing, theory
 from jaxbandits.advice import recommend
@@ -9,7 +11,20 @@ from jaxbandits.gradients import expected_regret, regret_gradient
 from jaxbandits.numerics.cvar import cvar
 from jaxbandits.simulation import Result, Simulation, Trace, simulate, undersampling, watch
 
+if TYPE_CHECKING:
+    from jaxbandits.study import StudyResults
+
 __version__ = version("jaxbandits")
+
+
+def load(
+    path: str | Path, *, runs: int | None = None, summary_only: bool = False
+) -> "StudyResults":
+    """Read the results that `jaxbandits run` saved, by label. See `jaxbandits.study.load`."""
+    from jaxbandits import study  # Only now, as pandas and pydantic are slow to import.
+
+    return study.load(path, runs=runs, summary_only=summary_only)
+
 
 __all__ = [
     "InputError",
@@ -21,6 +36,7 @@ __all__ = [
     "data",
     "expected_regret",
     "extend",
+    "load",
     "objectives",
     "policies",
     "protocols",

@@ -75,6 +75,9 @@ def run(
             planned = partial(plan_study, study, plugins=digests, device=device and device.value)
             with blaming(study_file):
                 plan = planned(chunk_size=chunk_size)
+                monitors = (each.objective.monitor() for each in plan.simulations.values())
+                if summary_only and any(monitors):
+                    raise InputError("this objective needs each run. Leave out --summary-only.")
                 if team.leads and not summary_only and part is None:
                     needed = max(cell.simulation.result_bytes for cell in plan.cells.values())
                     require_room(needed, "Add --summary-only, or lower the runs or checkpoints.")

@@ -4,8 +4,9 @@ from rich.console import Console
 
 from jaxbandits.cli.common import tell
 from jaxbandits.report import print_regret_table, save_regret_plot, summary_csv
+from jaxbandits.report.measures import measures_csv, print_measures
 from jaxbandits.study import load
-from jaxbandits.study.folder import PLOT, SUMMARY, OutputFolder
+from jaxbandits.study.folder import MEASURES, PLOT, SUMMARY, OutputFolder
 
 
 def summarise(folder: OutputFolder) -> None:
@@ -17,3 +18,8 @@ def summarise(folder: OutputFolder) -> None:
         save_regret_plot(results, file, bound=results.lower_bound)
     tell(f"Saved {SUMMARY}, {PLOT} and the results for jb.load in {folder.path}\n")
     print_regret_table(results, Console())
+    if figures := results.figures():
+        with folder.writing(MEASURES) as file:
+            file.write(measures_csv(figures).encode())
+        Console().print()
+        print_measures(figures, Console())

@@ -22,20 +22,20 @@ def summary_csv(
     keys = list(dict.fromkeys(key for own in values.values() for key in own))
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["policy", "t", "runs", "mean", "sd", "stderr", *map(_as_text, keys)])
+    writer.writerow(["policy", "t", "runs", "mean", "sd", "stderr", *map(as_text, keys)])
     for label, result in results.items():
         settings = [_as_cell(values[label].get(key, "")) for key in keys]
         for t, *statistics in zip(result.t, result.mean, result.sd, result.stderr, strict=True):
             writer.writerow(
-                [_as_text(label), int(t), result.runs, *map(float, statistics), *settings]
+                [as_text(label), int(t), result.runs, *map(float, statistics), *settings]
             )
     return text.getvalue()
 
 
 def _as_cell(value: Any) -> str:
-    return _as_text(value) if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return as_text(value) if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _as_text(label: str) -> str:
+def as_text(label: str) -> str:
     """A leading apostrophe keeps a spreadsheet from evaluating the cell."""
     return f"'{label}" if label.lstrip().startswith(_FORMULA_STARTS) else label

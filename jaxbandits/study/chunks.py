@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from jaxbandits import Result
+from jaxbandits.simulation import Result
 from jaxbandits.study.manifest import FORMAT_VERSION, installed_versions
 from jaxbandits.study.moments import Moments, blocks, of_block, per_run_arrays
 from jaxbandits.study.spans import joined, overlap

@@ -18,6 +18,7 @@ from jaxbandits.study.messages import blaming
 from jaxbandits.study.spans import gaps
 
 SUMMARY = "summary.csv"
+MEASURES = "measures.csv"
 PLOT = "regret.png"
 LOCK = ".jaxbandits.lock"
 _PARTIAL = ".jaxbandits-{}.partial"
@@ -98,7 +99,9 @@ def open_folder(
 def manifest_for(path: Path, wanted: Manifest, *, keep_widths: bool = True) -> Manifest:
     """The manifest that the folder would have with `wanted` in it. Nothing is written."""
     stored = Manifest.read(path) if (path / MANIFEST).exists() else None
-    at_risk = (file for name in (SUMMARY, PLOT, f"{CHUNKS}/*/*.npz") for file in path.glob(name))
+    at_risk = (
+        file for name in (SUMMARY, MEASURES, PLOT, f"{CHUNKS}/*/*.npz") for file in path.glob(name)
+    )
     if (first := next(at_risk, None)) is None:
         return wanted
     if stored is None:

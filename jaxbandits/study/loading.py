@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from jaxbandits import Result
 from jaxbandits.checks import whole_number
 from jaxbandits.errors import InputError
+from jaxbandits.protocols import Figure, Objective
+from jaxbandits.registry import OBJECTIVES
+from jaxbandits.simulation import Result
 from jaxbandits.simulation.memory import host_memory
 from jaxbandits.study.chunks import ChunkFile, chunk_files
 from jaxbandits.study.manifest import Manifest
@@ -54,6 +56,21 @@ class StudyResults(Mapping[str, Result | Summary]):
     @property
     def lower_bound(self) -> LowerBound | None:
         return self.manifest.lower_bound
+
+    def figures(self) -> dict[str, dict[str, Figure]]:
+        """What the objective reports besides regret, by label. It is empty for plain regret."""
+        figures = {}
+        for label, cell in self.manifest.cells.items():
+            objective = OBJECTIVES.get(cell.identity["objective"]["name"])
+            summarise = getattr(objective, "summarise", Objective.summarise)
+            if summarise is not Objective.summarise:
+                result = self[label]
+                if isinstance(result, Summary):
+                    runs = range(result.runs)
+                    files = complete_files(self.path, self.manifest, label, runs)
+                    result = _result(files, result.t, runs)
+                figures[label] = summarise(result.measures, result.pulls, result.gaps)
+        return figures
 
     def to_pandas(self, *, per_run: bool = False) -> pd.DataFrame:
         """The columns of `summary.csv`, or with `per_run` a row for each label and run.

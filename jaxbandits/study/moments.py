@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxbandits import Result
+from jaxbandits.simulation import Result
 
 Floats = NDArray[np.float64]
 

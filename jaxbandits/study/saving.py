@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from jaxbandits import Result, Simulation
+from jaxbandits.simulation import Result, Simulation
 from jaxbandits.study.chunks import ChunkFile
 from jaxbandits.study.folder import OutputFolder
 from jaxbandits.study.moments import per_run_arrays
