@@ -21,7 +21,7 @@ PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    shutil.copytree(ROOT / "tests/study/stored/version-1", "results")
+    shutil.copytree(ROOT / "tests/study/stored/v1", "results")
     script = tmp_path / "examples.py"
     script.write_text("\n".join(examples(page)))
     runpy.run_path(str(script))

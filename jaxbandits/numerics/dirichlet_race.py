@@ -21,16 +21,16 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandits.module import Module
-from jaxbandits.numerics.axes import leading_index, put, take, take_windows
+from jaxbandits.numerics.axes import leading_index, take, take_windows, where
 from jaxbandits.numerics.binomial import binomial
 from jaxbandits.numerics.fusion import materialize
 from jaxbandits.numerics.sorted_rewards import Cuts, SortedRewards
-from jaxbandits.numerics.stream import Stream
+from jaxbandits.numerics.stream import Stream, fine_unit
 from jaxbandits.numerics.variates import gamma
 from jaxbandits.numerics.worklist import next_tasks
 
-GROUPS = 32
-MEMBERS_AT_ONCE = 32
+GROUPS = 40
+MEMBERS_AT_ONCE = 16
 LOG_ODDS = 65 * math.log(2)
 
 
@@ -52,6 +52,23 @@ class Groups(Module):
     first: Array  # the place of its least member in the pool
     sizes: Array
     weights: Array  # not normalised
+
+
+class Brackets(Module):
+    """Each arm's CVaR is within `radius` + `slack` of its `centre`. The arrays are `[K, ...]`."""
+
+    centre: Array
+    radius: Array  # from concentration: independent arms' radii add as variances do
+    slack: Array  # certain
+
+    def contend(self) -> Array:
+        """The arms that the top one may not beat, and the top one if there are any."""
+        best = self.centre.max(axis=0)
+        is_top = self.centre == best
+        radius, slack = (jnp.where(is_top, x, 0).max(axis=0) for x in (self.radius, self.slack))
+        margin = jnp.sqrt(radius**2 + self.radius**2) + slack + self.slack
+        close = materialize(best - self.centre <= margin)
+        return close & (close.sum(axis=0) > 1)
 
 
 def contending_cvars(rewards: SortedRewards, alpha: Array, rng: Stream) -> Array:
@@ -76,55 +93,58 @@ def contending_cvars(rewards: SortedRewards, alpha: Array, rng: Stream) -> Array
     total = weights.sum(axis=0)
     above_least = materialize(weights * (low - low[0] + inner)).sum(axis=0)
     centres = low[0] + above_least / total
-    radii = _error_bound(weights * spans / total, sizes, whole)
+    brackets = Brackets(centres, *_error_bounds(weights * spans / total, sizes, whole))
 
     groups = Groups(rewards.starts + rewards.ranks, sizes, weights)
-    return _settle(centres, radii, rewards.pool, groups, member_rng)
+    return _settle(brackets, rewards.pool, groups, member_rng)
 
 
 def _append(groups: Array, last: Any) -> Array:
     return jnp.concatenate([groups, jnp.broadcast_to(last, groups[:1].shape)])
 
 
-def _error_bound(reach: Array, sizes: Array, whole: Array) -> Array:
-    """How far the weights within groups can move the CVaR, given each group's weight × span.
+def _error_bounds(reach: Array, sizes: Array, whole: Array) -> tuple[Array, Array]:
+    """The `radius` and `slack` of a bracket, given each group's weight × span.
 
     A Dirichlet mean of m values that span 1 is sub-Gaussian with variance 1 / (4(m + 1)): the worst
     case is a Beta law (Marchal and Arbel 2017). The group that N cuts short has no known mean, and
-    gets its whole span.
+    gets its whole span; so do all groups, where that is tighter.
     """
     reach = materialize(reach)
     variance = materialize(jnp.where(whole, reach * reach / (4 * (sizes + 1.0)), 0)).sum(axis=0)
-    cut_short = materialize(jnp.where(whole, 0, reach)).sum(axis=0)
-    return jnp.minimum(jnp.sqrt(2 * LOG_ODDS * variance) + cut_short / 2, reach.sum(axis=0))
+    radius, slack = jnp.sqrt(2 * LOG_ODDS * variance), jnp.where(whole, 0, reach).sum(axis=0) / 2
+    certain = reach.sum(axis=0)
+    is_tighter = certain < radius + slack
+    return jnp.where(is_tighter, 0, radius), jnp.where(is_tighter, certain, slack)
 
 
-def _settle(centres: Array, radii: Array, pool: Array, groups: Groups, rng: Stream) -> Array:
+def _settle(brackets: Brackets, pool: Array, groups: Groups, rng: Stream) -> Array:
     """Replace brackets by exact draws, widest first, until the top one overlaps no other."""
-    shape = centres.shape
+    shape = brackets.centre.shape
     runs = math.prod(shape[1:])
 
-    def next_to_draw(centres: Array, radii: Array) -> tuple[Array, Array]:
-        contends = centres + radii >= (centres - radii).max(axis=0)
-        in_doubt = materialize(jnp.where(contends & (contends.sum(axis=0) > 1), radii, 0))
+    def next_to_draw(brackets: Brackets) -> tuple[Array, Array]:
+        in_doubt = materialize(jnp.where(brackets.contend(), brackets.radius + brackets.slack, 0))
         waiting = materialize((in_doubt > 0) & (in_doubt == in_doubt.max(axis=0)))
         tasks = next_tasks(waiting)
         return tasks, take(waiting.reshape(-1), tasks)
 
     def draw(carry: Any) -> Any:
-        centres, radii, tasks, wanted = carry
+        brackets, tasks, wanted = carry
         arm, run = jnp.divmod(tasks, runs)
-        places = leading_index(GROUPS, 0) * centres.size + tasks[:, None]
+        places = leading_index(GROUPS, 0) * math.prod(shape) + tasks[:, None]
         own = jax.tree.map(lambda part: take(part.reshape(-1), places), groups)
         exact = _exact_means(pool, own, rng.of_run(run).fork(arm))
-        drawn = put(jnp.zeros(centres.size, bool), tasks, wanted).reshape(centres.shape)
-        of_group = jnp.repeat(exact, runs // len(tasks))
-        centres, radii = jnp.where(drawn, of_group, centres), jnp.where(drawn, 0, radii)
-        return centres, radii, *next_to_draw(centres, radii)
+        task, exact = (
+            jnp.repeat(x, runs // len(tasks)) for x in (jnp.where(wanted, tasks, -1), exact)
+        )
+        drawn = task == leading_index(math.prod(shape), 0).reshape(-1, runs)
+        brackets = materialize(where(drawn, Brackets(exact, 0 * exact, 0 * exact), brackets))
+        return brackets, *next_to_draw(brackets)
 
-    brackets = materialize((centres.reshape(-1, runs), radii.reshape(-1, runs)))
-    start = (*brackets, *next_to_draw(*brackets))
-    return jax.lax.while_loop(lambda carry: carry[3].any(), draw, start)[0].reshape(shape)
+    brackets = materialize(jax.tree.map(lambda part: part.reshape(-1, runs), brackets))
+    start = (brackets, *next_to_draw(brackets))
+    return jax.lax.while_loop(lambda carry: carry[2].any(), draw, start)[0].centre.reshape(shape)
 
 
 def _exact_means(pool: Array, groups: Groups, rng: Stream) -> Array:
@@ -136,7 +156,7 @@ def _exact_means(pool: Array, groups: Groups, rng: Stream) -> Array:
         done = jnp.minimum(block * MEMBERS_AT_ONCE, groups.sizes)
         values = take_windows(pool, groups.first + done, MEMBERS_AT_ONCE) - least[..., None]
         present = leading_index(MEMBERS_AT_ONCE, 0) < (groups.sizes - done)[..., None]
-        draws = -jnp.log(jnp.moveaxis(rng.fork(block).uniform(shape), -1, 0))
+        draws = -jnp.log(jnp.moveaxis(fine_unit(*rng.fork(block).words(shape)), -1, 0))
         draws = materialize(jnp.where(present, draws, 0))
         return sums[0] + draws, sums[1] + draws * values
 

@@ -35,7 +35,7 @@ class Cuts(Module):
 
 
 class SortedRewards(Module):
-    """Each arm's rewards and then its upper bound, one arm after another, in T + K slots a run.
+    """Each arm's rewards and then its upper bound, one arm after another, in 2T slots a run.
 
     A cut at rank m knows the sum of the m lowest rewards and the value that comes next. Adding a
     reward costs a block move, and O(M) for the cuts.
@@ -54,8 +54,9 @@ class SortedRewards(Module):
     def empty(cls, bounds: Array, horizon: int, cuts: Cuts, accounting: Accounting) -> Self:
         """Room for `horizon` rewards a run, none above its arm's entry in `bounds`."""
         num_arms, batch = len(bounds), bounds.shape[1:]
-        slots = horizon + num_arms + 2 * SHIFTED_AT_ONCE + 1
-        starts = run_index(batch) * slots + leading_index(num_arms, len(batch))
+        margin = horizon + 2 * SHIFTED_AT_ONCE + 1  # The lists may grow at either end.
+        slots = num_arms + 2 * margin
+        starts = run_index(batch) * slots + margin + leading_index(num_arms, len(batch))
         pool = put(jnp.zeros(math.prod(batch) * slots, float), starts, bounds)
         counts = jnp.zeros(bounds.shape, jnp.int32)
         shape = cuts.ranks(counts).shape
@@ -65,8 +66,10 @@ class SortedRewards(Module):
     def add(self, arm: Array, reward: Array) -> Self:
         """The lists after `arm` has paid `reward`."""
         start, count = pick((self.starts, self.counts), arm)
-        end = self.starts[-1] + self.counts[-1] + 1
-        pool = _insert(self.pool, reward, start, start + count, end)
+        used = self.starts[0], self.starts[-1] + self.counts[-1] + 1
+        pool, direction = _insert(self.pool, reward, (start, start + count), used)
+        starts = self.starts + (leading_index(len(self.counts), arm.ndim) > arm) - (direction < 0)
+        start = start - (direction < 0)
 
         pulled = one_hot(arm, len(self.counts))
         rank = jnp.where(pulled, self.ranks, 0).sum(axis=1, dtype=jnp.int32, keepdims=True)
@@ -84,7 +87,6 @@ class SortedRewards(Module):
             (rank + moves, self.sums + materialize(gained - lost), following),
             (self.ranks, self.sums, self.values),
         )
-        starts = self.starts + (leading_index(len(self.counts), arm.ndim) > arm)
         counts = self.counts + pulled
         return self.replace(
             counts=counts, starts=starts, pool=pool, ranks=ranks, sums=sums, values=values
@@ -97,12 +99,18 @@ class SortedRewards(Module):
         return self.ranks[1:] - self.ranks[:-1], self.accounting.amount(above - below)
 
 
-def _insert(pool: Array, value: Array, first: Array, last: Array, end: Array) -> Array:
-    """Put each run's `value` in order from `first` to `last`, shifting the rest up to `end`."""
-    given = [part.reshape(-1) for part in (value, first, last, end)]
+def _insert(
+    pool: Array, value: Array, among: tuple[Array, Array], used: tuple[Array, Array]
+) -> tuple[Array, Array]:
+    """Put each run's `value` in order `among` its arm's slots, moving the shorter side outwards.
 
-    def insert(run: Array, pool: Array) -> Array:
-        value, first, last, end = (take(part, run) for part in given)
+    Returns the pool, and -1 for the runs whose `used` slots grew downwards, else 1.
+    """
+    given = [part.reshape(-1) for part in (value, *among, *used)]
+
+    def insert(run: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        pool, directions = carry
+        value, first, last, begin, end = (take(part, run) for part in given)
 
         def halve(span: tuple[Array, Array]) -> tuple[Array, Array]:
             low, high = span
@@ -111,14 +119,19 @@ def _insert(pool: Array, value: Array, first: Array, last: Array, end: Array) ->
             return jnp.where(beyond, middle + 1, low), jnp.where(beyond, high, middle)
 
         place, _ = jax.lax.while_loop(lambda span: (span[0] < span[1]).any(), halve, (first, last))
-        blocks = (end - place + SHIFTED_AT_ONCE - 1) // SHIFTED_AT_ONCE
+        down = place - begin < end - place
+        direction = jnp.where(down, -1, 1).astype(jnp.int32)
+        blocks = (jnp.minimum(place - begin, end - place) + SHIFTED_AT_ONCE - 1) // SHIFTED_AT_ONCE
 
         def shift(done: Array, pool: Array) -> Array:
-            # Highest block first. A run with fewer blocks than others shifts unused slots.
-            begin = place + jnp.minimum(blocks.max() - 1 - done, blocks) * SHIFTED_AT_ONCE
-            block = materialize(take_windows(pool, begin, SHIFTED_AT_ONCE))
-            return put_windows(pool, begin + 1, block)
+            # Outermost block first. A run with fewer blocks than others shifts unused slots.
+            block = jnp.minimum(blocks.max() - 1 - done, blocks)
+            source = place + (direction * block - down) * SHIFTED_AT_ONCE
+            values = materialize(take_windows(pool, source, SHIFTED_AT_ONCE))
+            return put_windows(pool, source + direction, values)
 
-        return put(jax.lax.fori_loop(jnp.int32(0), blocks.max(), shift, pool), place, value)
+        shifted = jax.lax.fori_loop(jnp.int32(0), blocks.max(), shift, pool)
+        return put(shifted, place - down, value), put(directions, run, direction)
 
-    return for_each_run(insert, pool, value.size)
+    pool, directions = for_each_run(insert, (pool, jnp.zeros(value.size, jnp.int32)), value.size)
+    return pool, directions.reshape(value.shape)

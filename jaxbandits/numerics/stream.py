@@ -118,9 +118,7 @@ class Stream(Module):
 
     def uniform(self, shape: Shape | None = None) -> Array:
         """Uniform on (0, 1), from 64 bits: small probabilities are right down to 1e-19."""
-        high, low = self.words(shape)
-        value = (high.astype(float) + open_unit(low)) * 2.0**-32
-        return materialize(jnp.minimum(value, 1 - jnp.finfo(value.dtype).epsneg))
+        return materialize(fine_unit(*self.words(shape)))
 
     def below(self, limit: Array | int, shape: Shape | None = None) -> Array:
         """Uniform on {0, ..., limit - 1}, as ⌊limit · U⌋ for a 64-bit U; 0 where `limit` is 0."""
@@ -139,6 +137,12 @@ class Stream(Module):
 
 OVER_RUNS = Stream(key_words=0, step=None, path=None)  # type: ignore[arg-type]
 """The `in_axes` that map a stream over its runs."""
+
+
+def fine_unit(high: Array, low: Array) -> Array:
+    """A uniform number from two random words. It is never 0 or 1."""
+    value = (high.astype(float) + open_unit(low)) * 2.0**-32
+    return jnp.minimum(value, 1 - jnp.finfo(value.dtype).epsneg)
 
 
 def open_unit(word: Array) -> Array:

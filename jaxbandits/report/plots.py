@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from scipy.special import stdtrit
 
-from jaxbandits import InputError
 from jaxbandits.checks import NON_NEGATIVE, number
+from jaxbandits.errors import InputError
 from jaxbandits.report.curve import RegretCurve
 from jaxbandits.theory import LowerBound
 

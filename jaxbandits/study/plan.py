@@ -9,7 +9,8 @@ from typing import Any, Generic
 import numpy as np
 from pydantic_core import to_jsonable_python
 
-from jaxbandits import InputError, Simulation
+from jaxbandits.errors import InputError
+from jaxbandits.simulation import Simulation
 from jaxbandits.simulation.sizes import check_sizes
 from jaxbandits.study.messages import blaming, place
 from jaxbandits.study.schema import ArmsTable, ObjectiveTable, Part, Study

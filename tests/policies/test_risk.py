@@ -103,11 +103,11 @@ def test_the_finite_support_paths_choose_as_plain_weights_do(alpha):
 def test_brackets_hold_the_exact_draws_and_those_have_the_plain_law(monkeypatch):
     settle = dirichlet_race._settle
 
-    def draw_all_but_one(centres, radii, *rest):
-        wide = jnp.full_like(radii, 1e3).at[0].set(1e2)  # Arm 0 is drawn last.
-        return centres, radii, settle(centres, wide, *rest)
+    def draw_all(brackets, *rest):
+        wide = brackets.replace(slack=brackets.slack + 1e3)
+        return brackets.centre, brackets.radius + brackets.slack, settle(wide, *rest)
 
-    monkeypatch.setattr(dirichlet_race, "_settle", draw_all_but_one)
+    monkeypatch.setattr(dirichlet_race, "_settle", draw_all)
     histories = CONTESTS["long histories"]
     state = state_after(policies.b_cvts(0.7, BOUNDS), REAL, histories, batch=(16,))
 
