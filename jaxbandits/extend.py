@@ -8,7 +8,16 @@ from jaxbandits.numerics.tally import Tally
 from jaxbandits.policies.block_samplers import BlockSampler
 from jaxbandits.policies.index import IndexPolicy
 from jaxbandits.policies.sda import SDA, Duels, Sampler
-from jaxbandits.protocols import Arms, Objective, Policy, Rewards, Setting, per_arm
+from jaxbandits.protocols import (
+    Arms,
+    Figure,
+    Objective,
+    Policy,
+    Recorder,
+    Rewards,
+    Setting,
+    per_arm,
+)
 from jaxbandits.registry import ARMS, OBJECTIVES, POLICIES
 
 register_policy = POLICIES.register
@@ -20,11 +29,13 @@ __all__ = [
     "Arms",
     "BlockSampler",
     "Duels",
+    "Figure",
     "History",
     "IndexPolicy",
     "Module",
     "Objective",
     "Policy",
+    "Recorder",
     "Rewards",
     "Sampler",
     "Setting",

@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from jaxbandits.cli.common import Out, stopping_on_signals, without_tracebacks
+from jaxbandits.cli.common import Out, Plugins, stopping_on_signals, without_tracebacks
 from jaxbandits.cli.summary import summarise
 from jaxbandits.study.merging import merged
+from jaxbandits.study.plugins import load_plugins
 
 _RECOVERY = "The shards are unchanged; repeat the command."
 
@@ -15,7 +16,10 @@ _RECOVERY = "The shards are unchanged; repeat the command."
 def merge(
     shards: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Every shard's folder.")],
     out: Out,
+    plugins: Plugins = None,
 ) -> None:
     """Join the folders of `run --shard I/N`, and print the study's regret."""
-    with without_tracebacks(_RECOVERY), stopping_on_signals(), merged(shards, out) as folder:
-        summarise(folder)
+    with without_tracebacks(_RECOVERY), stopping_on_signals():
+        load_plugins(plugins or [])
+        with merged(shards, out) as folder:
+            summarise(folder)

@@ -20,7 +20,7 @@ from jaxbandits.report.progress import showing_progress
 from jaxbandits.study import Plan, plan_study, read_study
 from jaxbandits.study.compare import strict_differences
 from jaxbandits.study.folder import OutputFolder, manifest_for, open_folder
-from jaxbandits.study.loading import require_room
+from jaxbandits.study.loading import reports_figures, require_room
 from jaxbandits.study.manifest import Manifest
 from jaxbandits.study.messages import blaming
 from jaxbandits.study.plugins import load_plugins
@@ -75,10 +75,10 @@ def run(
             planned = partial(plan_study, study, plugins=digests, device=device and device.value)
             with blaming(study_file):
                 plan = planned(chunk_size=chunk_size)
-                monitors = (each.objective.monitor() for each in plan.simulations.values())
-                if summary_only and any(monitors):
+                objectives = (each.objective for each in plan.simulations.values())
+                if summary_only and any(map(reports_figures, objectives)):
                     raise InputError("this objective needs each run. Leave out --summary-only.")
-                if team.leads and not summary_only and part is None:
+                if team.leads and not summary_only:
                     needed = max(cell.simulation.result_bytes for cell in plan.cells.values())
                     require_room(needed, "Add --summary-only, or lower the runs or checkpoints.")
             wanted = Manifest.of(plan, text, summary_only=summary_only, shard=part)

@@ -3,6 +3,7 @@
 from rich.console import Console
 
 from jaxbandits.cli.common import tell
+from jaxbandits.errors import UndefinedError
 from jaxbandits.report import print_regret_table, save_regret_plot, summary_csv
 from jaxbandits.report.measures import measures_csv, print_measures
 from jaxbandits.study import load
@@ -18,7 +19,12 @@ def summarise(folder: OutputFolder) -> None:
         save_regret_plot(results, file, bound=results.lower_bound)
     tell(f"Saved {SUMMARY}, {PLOT} and the results for jb.load in {folder.path}\n")
     print_regret_table(results, Console())
-    if figures := results.figures():
+    try:
+        figures = results.figures()
+    except UndefinedError as error:
+        tell(str(error))
+        return
+    if figures:
         with folder.writing(MEASURES) as file:
             file.write(measures_csv(figures).encode())
         Console().print()

@@ -11,7 +11,7 @@ from jaxbandits.errors import InputError
 from jaxbandits.simulation.memory import device_memory, require_memory
 
 # On a CPU, wide chunks share the fixed cost of each kernel, and narrow ones stay in the cache.
-CPU_WIDTHS = range(32, 256 + 1)
+CPU_WIDTHS = range(64, 256 + 1)
 CPU_CACHE_BYTES = 8 << 20
 CPU_CHUNK_BYTES = 512 << 20
 TRACED_CPU_WIDTH = 2048

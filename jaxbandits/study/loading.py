@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from jaxbandits.checks import whole_number
-from jaxbandits.errors import InputError
+from jaxbandits.errors import InputError, UndefinedError
 from jaxbandits.protocols import Figure, Objective
 from jaxbandits.registry import OBJECTIVES
 from jaxbandits.simulation import Result
@@ -61,15 +61,17 @@ class StudyResults(Mapping[str, Result | Summary]):
         """What the objective reports besides regret, by label. It is empty for plain regret."""
         figures = {}
         for label, cell in self.manifest.cells.items():
-            objective = OBJECTIVES.get(cell.identity["objective"]["name"])
-            summarise = getattr(objective, "summarise", Objective.summarise)
-            if summarise is not Objective.summarise:
+            name = cell.identity["objective"]["name"]
+            if name not in OBJECTIVES:
+                raise UndefinedError(f"The objective {name!r} has figures only with its --plugin.")
+            objective: Any = OBJECTIVES[name]
+            if reports_figures(objective) and not self.manifest.summary_only:
                 result = self[label]
                 if isinstance(result, Summary):
                     runs = range(result.runs)
                     files = complete_files(self.path, self.manifest, label, runs)
                     result = _result(files, result.t, runs)
-                figures[label] = summarise(result.measures, result.pulls, result.gaps)
+                figures[label] = objective.summarise(result.measures, result.pulls, result.gaps)
         return figures
 
     def to_pandas(self, *, per_run: bool = False) -> pd.DataFrame:
@@ -85,6 +87,11 @@ class StudyResults(Mapping[str, Result | Summary]):
             swept = {name: [value] * length for name, value in self.swept[label].items()}
             frames.append(pd.DataFrame({"policy": label} | columns | swept))
         return pd.concat(frames, ignore_index=True)
+
+
+def reports_figures(objective: Any) -> bool:
+    """Whether an objective, or its class, has figures of its own. They need each run."""
+    return getattr(objective, "summarise", Objective.summarise) is not Objective.summarise
 
 
 def load(path: str | Path, *, runs: int | None = None, summary_only: bool = False) -> StudyResults:
@@ -104,6 +111,10 @@ def load(path: str | Path, *, runs: int | None = None, summary_only: bool = Fals
         if manifest.share != range(manifest.runs):
             raise InputError("this is one shard of a study. Join them all with `jaxbandits merge`.")
         wanted = range(manifest.runs if runs is None else whole_number("runs", runs, 1, 2**32))
+        if manifest.summary_only and len(wanted) != manifest.runs:
+            raise InputError(
+                "a study that was run with --summary-only loads whole. Leave out runs."
+            )
         t = np.array(manifest.study["checkpoints"], np.int64)
 
         def read(label: str) -> Result | Summary:

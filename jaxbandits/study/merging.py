@@ -20,6 +20,8 @@ Shard = tuple[Path, Manifest]
 @contextmanager
 def merged(paths: Sequence[Path], out: Path) -> Iterator[OutputFolder]:
     """Copy the shards' runs to `out`, and hold its lock. A refusal comes before any writing."""
+    if out.resolve() in [path.resolve() for path in paths]:
+        raise InputError(f"--out {out} is one of the shards. Name a new folder.")
     shards = []
     for path in paths:
         with blaming(path):

@@ -190,7 +190,8 @@ def _build(table: P, root: str, where: str) -> list[_Built[P]]:
     built = []
     for variant in found:
         with blaming(labelled(where, variant.choices)):
-            made, resolved = variant.table.build(), to_jsonable_python(variant.table.resolved())
+            made = variant.table.build()
+            resolved = to_jsonable_python(variant.table.resolved(), fallback=_plugins_default)
         built.append(_Built(variant.table, variant.choices, made, resolved))
     return built
 
@@ -211,3 +212,8 @@ def _require_data_within(table: ArmsTable, bound: Any, num_arms: int) -> None:
         is_split = bounds.ndim and table.family == "combined"
         _require_data_within(part, bounds[start : start + size] if is_split else bounds, size)
         start += size
+
+
+def _plugins_default(value: Any) -> Any:
+    """A default that JSON lacks. The plugin's hash stands for it, unless it is numeric."""
+    return value.tolist() if hasattr(value, "tolist") else type(value).__name__

@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,21 @@ class Contrarian(IndexPolicy):
 
     def index(self, tally, t, rng):
         return self.sign * tally.means
+"""
+OBJECTIVE = """
+import numpy as np
+from jaxbandits.extend import Figure, Objective, register_objective
+
+@register_objective
+class Counting(Objective):
+    unused: float = np.float32(1)
+
+    def values(self, arms):
+        return arms.mean()
+
+    @staticmethod
+    def summarise(measures, pulls, gaps):
+        return {"first arm": Figure(pulls[:, 0].mean(), 0.0)}
 """
 STUDY = """\
 horizon = 10
@@ -59,3 +75,22 @@ def test_a_fault_in_a_plugin_is_located():
     done = run("--plugin", "mine.py")
     assert done.exit_code == 2
     assert "mine.py, line 2: NameError" in done.stderr
+
+
+def test_an_edit_to_a_module_that_the_plugin_imports_is_another_study(monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(tmp_path)
+    Path("mine.py").write_text(f"import my_constants\n{PLUGIN}")
+    for text, status in [("C = 1", 0), ("C = 20", 2)]:
+        Path("my_constants.py").write_text(text)
+        done = run("--plugin", "mine.py")
+        del sys.modules["my_constants"]
+        assert done.exit_code == status
+    assert "module my_constants" in done.stderr
+
+
+def test_an_objectives_own_figures_are_saved_and_need_each_run():
+    Path("mine.py").write_text(PLUGIN + OBJECTIVE)
+    Path("study.toml").write_text(f'{STUDY}objective = {{ name = "counting" }}')
+    assert "needs each run" in run("--plugin", "mine.py", "--summary-only").stderr
+    assert "first arm" in run("--plugin", "mine.py").stdout
+    assert "contrarian,first arm,9.0,0.0" in Path("out/measures.csv").read_text()
