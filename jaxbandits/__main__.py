@@ -1,3 +1,3 @@
-from jaxbandits.cli import app
+from jaxbandits.cli import program
 
-app(prog_name="jaxbandits")
+program()

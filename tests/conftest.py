@@ -3,6 +3,14 @@ import pytest
 from jaxbandits.registry import ARMS, OBJECTIVES, POLICIES
 
 
+@pytest.fixture(autouse=True, scope="session")
+def own_cache(tmp_path_factory):
+    """Keep what the tests' subprocesses compile out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture
 def own_registries(monkeypatch):
     """Forget whatever the test registers."""

@@ -13,7 +13,7 @@ from typing import Any
 import jax
 import numpy as np
 import timing
-from cases import CASES, PUBLISHED_COLUMNS, Case
+from cases import CASES, PUBLISHED_COLUMNS, Case, random_bernoulli
 
 import jaxbandits as jb
 
@@ -28,7 +28,7 @@ def in_new_process(cores: int, function: Callable[..., Any], *arguments: Any) ->
 
 
 def wall_speed(name: str, seed: int) -> float:
-    case = replace(BY_NAME[name], runs=2048)
+    case = replace(BY_NAME[name], runs=4 * BY_NAME[name].runs)
     timing.compile_seconds(case)
     return timing.speed(case, seed, time.perf_counter)
 
@@ -43,7 +43,7 @@ def cores(repeats: int) -> None:
 def cost_ratio(base: Case, grown: Case, repeats: int) -> float:
     """How many times more a pull costs in `grown` than in `base`."""
     for case in (base, grown):
-        timing.speed(case, 0)
+        timing.first_pulls(case)
     timers = [partial(timing.speed, case) for case in (base, grown)]
     base_speed, grown_speed = timing.alternating_medians(timers, repeats)
     return base_speed / grown_speed
@@ -55,6 +55,23 @@ def horizon(repeats: int) -> None:
         long = replace(short, problem=replace(case.problem, horizon=200_000))
         ratio = in_new_process(1, cost_ratio, short, long, repeats)
         print(f"{case.name}: a pull costs {ratio:.2f} times more at T = 200,000 than at 20,000")
+
+
+def dirichlet(repeats: int) -> None:
+    maize = replace(BY_NAME["b-cvts maize 20%"], runs=16)
+    ratings = jb.arms.Multinomial(np.arange(1, 6), [[1, 1, 2, 3, 3], [1, 2, 3, 3, 1]])
+    finite = replace(maize, problem=replace(maize.problem, name="ratings", arms=ratings), runs=64)
+    for short in (maize, finite):
+        long = replace(short, problem=replace(short.problem, horizon=100_000))
+        ratio = in_new_process(1, cost_ratio, short, long, repeats)
+        print(f"{short.name}: T = 100,000 takes {10 * ratio:.1f} times as long as 10,000")
+
+
+def arms(repeats: int) -> None:
+    few = replace(BY_NAME["rb-sda bernoulli"], runs=128)
+    many = replace(few, problem=replace(few.problem, arms=random_bernoulli(100)))
+    ratio = in_new_process(1, cost_ratio, few, many, repeats)
+    print(f"{few.name}: a pull costs {ratio:.1f} times more with 100 arms than with 10")
 
 
 def shift(repeats: int) -> None:
@@ -128,7 +145,8 @@ def quick(repeats: int) -> None:
 
 def main() -> None:
     measures = {
-        measure.__name__: measure for measure in (cores, horizon, memory, quick, shift, gradient)
+        measure.__name__: measure
+        for measure in (cores, horizon, memory, quick, shift, gradient, dirichlet, arms)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="*", help=f"some of: {', '.join(measures)}")

@@ -68,16 +68,21 @@ def speed(case: Case, seed: int, clock: Callable[[], float] | None = None) -> fl
     return result.runs * case.problem.horizon / (clock() - began)
 
 
-def compile_seconds(case: Case) -> float:
-    """The time from a cold start to the first pulls, which leaves the case compiled."""
+def first_pulls(case: Case) -> None:
+    """Compile the case, by starting it."""
 
     def stop(pulls: int) -> None:
         raise TimeoutError
 
-    jax.clear_caches()
-    began = time.perf_counter()
     with suppress(TimeoutError):
         simulation(case).run(progress=stop)
+
+
+def compile_seconds(case: Case) -> float:
+    """The time from a cold start to the first pulls."""
+    jax.clear_caches()
+    began = time.perf_counter()
+    first_pulls(case)
     return time.perf_counter() - began
 
 

@@ -3,10 +3,14 @@
 import sys
 from typing import Annotated
 
+import jax
 import typer
+from platformdirs import user_cache_dir
 
 from jaxbandits import __version__
 from jaxbandits.cli import example, list_names, merge, recommend, run
+
+CACHE_BYTES = 256 << 20
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -38,3 +42,12 @@ app.command()(merge.merge)
 app.command()(recommend.recommend)
 app.command()(example.example)
 app.command("list")(list_names.list_names)
+
+
+def program() -> None:
+    """Run the command line as a process of its own, which keeps what it compiles for next time."""
+    if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
+        jax.config.update("jax_compilation_cache_dir", user_cache_dir("jaxbandits"))
+        jax.config.update("jax_compilation_cache_max_size", CACHE_BYTES)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+    app(prog_name="jaxbandits")

@@ -213,7 +213,7 @@ def test_shards_merge_into_the_unbroken_run_and_nothing_else_does(reference):
     assert "overlap in runs 67 to 100" in refusal("merge half b c --out out")
     assert "seed is 0 there and 1 here" in refusal("merge a b seed --out out")
     assert "runs is 203 there and 204 here" in refusal("merge a b longer --out out")
-    assert "--shard is '1/3' there" in refusal("merge a b c --out a", folder="a")
+    assert "is one of the shards" in refusal("merge a b c --out a", folder="a")
 
     jaxbandits("merge c a b --out out")
     assert_identical("out", reference)
