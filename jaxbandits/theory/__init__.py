@@ -4,10 +4,12 @@ from jaxbandits.theory.balance import Balance, balance
 from jaxbandits.theory.bounds import LowerBound, burnetas_katehakis, kinf, lai_robbins, lower_bound
 from jaxbandits.theory.crossing import boundary_crossing
 from jaxbandits.theory.diversity import Diversity, diversity
+from jaxbandits.theory.identification import CharacteristicTime, characteristic_time
 from jaxbandits.theory.left_tail import LeftTail, TailComparison, lighter_left_tail
 
 __all__ = [
     "Balance",
+    "CharacteristicTime",
     "Diversity",
     "LeftTail",
     "LowerBound",
@@ -15,6 +17,7 @@ __all__ = [
     "balance",
     "boundary_crossing",
     "burnetas_katehakis",
+    "characteristic_time",
     "diversity",
     "kinf",
     "lai_robbins",

@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+
+import jaxbandits as jb
+from jaxbandits.errors import InputError, UndefinedError
+from jaxbandits.theory import characteristic_time
+from tests.reference.identification import transport_cost
+
+
+def test_known_bernoulli_values():
+    arms = jb.arms.Bernoulli([0.5, 0.45, 0.45])
+    time, weights = characteristic_time(arms, 1.0)
+    assert time == pytest.approx(1162.6, abs=0.05)
+    assert weights[0] == pytest.approx(0.4138, abs=5e-5)
+    time, weights = characteristic_time(arms, 1.0, beta=0.5)
+    assert time == pytest.approx(1197.1, abs=0.05)
+    assert weights == pytest.approx([0.5, 0.25, 0.25])
+
+
+def test_no_nearby_weights_do_better():
+    samples = [[1.0, 2.0], [2.0, 5.0, 4.0], [3.0]]
+    time, weights = characteristic_time(jb.arms.Empirical(samples), 6.0)
+
+    def rate(weights):
+        draws = [np.tile(x, round(6e4 * w / len(x))) for x, w in zip(samples, weights, strict=True)]
+        return min(transport_cost(draws[1], draws[j], 6.0) for j in (0, 2)) / sum(map(len, draws))
+
+    assert rate(weights) == pytest.approx(1 / time, rel=1e-3)
+    for factors in np.exp(0.2 * np.vstack([np.eye(3), -np.eye(3)])):
+        assert rate(weights * factors) < 1 / time
+
+
+def test_the_farthest_arms_need_equal_weights():
+    time, weights = characteristic_time(jb.arms.Bernoulli([0.0, 1.0]), 1.0)
+    assert time == pytest.approx(1 / np.log(2))
+    assert weights == pytest.approx([0.5, 0.5])
+
+
+def test_refusals():
+    with pytest.raises(UndefinedError, match="tied"):
+        characteristic_time(jb.arms.Bernoulli([0.5, 0.5, 0.1]), 1.0)
+    with pytest.raises(InputError, match="from 0 to bound"):
+        characteristic_time(jb.arms.Bernoulli([0.5, 0.1]), 0.5)
