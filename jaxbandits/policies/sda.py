@@ -1,6 +1,6 @@
 """The round structure that all sub-sampling duelling algorithms share."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import jax.numpy as jnp
 from jax import Array
@@ -60,16 +60,40 @@ class Sampler(Module):
 
 
 class Round(Module):
-    """The state of an `SDA`."""
+    """The state of a `RoundBased` policy."""
 
-    history: RunningSums
+    history: Any  # It has `counts`, `[K, ...]`.
     leader: Array
     pending: ArmSet  # what this round has yet to pull
     number: Array
     memory: Any
 
+    @classmethod
+    def first(cls, setting: Setting, history: Any, memory: Any) -> Self:
+        """Round 1, which pulls every arm."""
+        zero = jnp.zeros(setting.batch, jnp.int32)
+        return cls(history, zero, ArmSet.of(jnp.ones(setting.shape, bool)), zero + 1, memory)
 
-class SDA(Policy):
+
+class RoundBased(Policy):
+    """Makes a `Round`'s pulls one a step, in random order. `update` plans the next round."""
+
+    def check_batches(self, batch_size: int) -> None:
+        raise InputError(
+            f"batch_size is {batch_size:,}, but an SDA (rb-sda, lb-sda, ssmc and their kin) "
+            "needs each round's rewards to plan the next. Use batch_size 1, or a policy such as "
+            "thompson or b-cvts."
+        )
+
+    def select(self, state: Round, t: Array, rng: Stream) -> Array:
+        return state.pending.random_member(rng)
+
+    def describe(self, state: Round) -> dict[str, Array]:
+        pending = state.pending.mask(len(state.history.counts))
+        return {"round": state.number, "leader": state.leader, "pending": pending}
+
+
+class SDA(RoundBased):
     """A sub-sampling duelling algorithm (Baudry, Kaufmann and Maillard 2020).
 
     The first round pulls every arm. In each later round r:
@@ -94,25 +118,13 @@ class SDA(Policy):
     def run_axis(self) -> bool:  # type: ignore[override]
         return self.sampler.run_axis
 
-    def check_batches(self, batch_size: int) -> None:
-        raise InputError(
-            f"batch_size is {batch_size:,}, but an SDA (rb-sda, lb-sda, sw-sda, lds-sda, ssmc) "
-            "needs each round's rewards to plan the next. Use batch_size 1, or a policy such as "
-            "thompson or b-cvts."
-        )
-
     def init(self, setting: Setting) -> Round:
         history = RunningSums.empty(setting.shape, setting.horizon, setting.accounting)
-        zero = jnp.zeros(setting.batch, jnp.int32)
-        every_arm = ArmSet.of(jnp.ones(setting.shape, bool))
-        return Round(history, zero, every_arm, zero + 1, self.sampler.init(setting))
-
-    def select(self, state: Round, t: Array, rng: Stream) -> Array:
-        return state.pending.random_member(rng)
+        return Round.first(setting, history, self.sampler.init(setting))
 
     def update(self, state: Round, arm: Array, reward: Array, rng: Stream) -> Round:
         history = state.history.add(arm, reward)
-        leader, leader_size = _leader(history, state.leader, arm)
+        leader, leader_size = leader_after(history, state.leader, arm)
         pending = state.pending.without(arm)
         round_over = pending.is_empty
 
@@ -121,21 +133,27 @@ class SDA(Policy):
         memory = self.sampler.observe(state.memory, arm, reward)
         wins, memory = self.sampler.judge(memory, duels, rng)
         if self.forced_exploration:
-            wins |= history.counts < jnp.sqrt(jnp.log(state.number.astype(float)))
-        winners = ArmSet.of(challenges & wins)
-        planned = where(winners.is_empty, winners.only(leader), winners)
-        pending = where(round_over, planned, pending)
+            wins |= is_forced(history.counts, state.number)
+        pending = where(round_over, winners_or_leader(challenges & wins, leader), pending)
         return Round(history, leader, pending, state.number + round_over, memory)
 
-    def describe(self, state: Round) -> dict[str, Array]:
-        pending = state.pending.mask(len(state.history.counts))
-        return {"round": state.number, "leader": state.leader, "pending": pending}
+
+def is_forced(counts: Array, rounds: Array) -> Array:
+    """Whether each arm has fewer than √log r rewards."""
+    return counts < jnp.sqrt(jnp.log(rounds.astype(float)))
 
 
-def _leader(history: RunningSums, leader: Array, pulled: Array) -> tuple[Array, Array]:
+def winners_or_leader(wins: Array, leader: Array) -> ArmSet:
+    """The next round's pulls, given the `[K, ...]` mask of the arms that have earned one."""
+    winners = ArmSet.of(wins)
+    return where(winners.is_empty, winners.only(leader), winners)
+
+
+def leader_after(history: Any, leader: Array, pulled: Array) -> tuple[Array, Array]:
     """The leader and its count, given that only the arm just pulled can have overtaken it.
 
-    A round's pulls come in random order, so the first to reach a tie is a fair choice.
+    `history` has lifetime `counts` and `totals`. A round's pulls come in random order, so the first
+    to reach a tie is a fair choice.
     """
     size, total = pick((history.counts, history.totals), leader)
     rival_size, rival_total = pick((history.counts, history.totals), pulled)

@@ -6,7 +6,14 @@ import jaxbandits as jb
 from jaxbandits.registry import POLICIES
 
 NAMES = [name.replace("_", "-") for name in jb.policies.__all__]
-ARGUMENTS = {"family": "bernoulli", "pulls": 3, "temperature": 0.2, "alpha": 0.6, "bound": 1.0}
+ARGUMENTS = {
+    "window": 12,
+    "family": "bernoulli",
+    "pulls": 3,
+    "temperature": 0.2,
+    "alpha": 0.6,
+    "bound": 1.0,
+}
 
 
 def built(name):
