@@ -1,0 +1,106 @@
+"""Arms whose rewards have normal logarithms."""
+
+import math
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+from jax.scipy.special import ndtri
+
+from jaxbandits.arms.formulas import floats, normal_log_density, nowhere
+from jaxbandits.arms.precision import require_resolved, too_coarse
+from jaxbandits.arms.reach import may_overflow, require_summable
+from jaxbandits.checks import LARGEST, SCALE, Interval
+from jaxbandits.numerics.axes import pick
+from jaxbandits.numerics.cvar import tail_share
+from jaxbandits.numerics.namespace import numpy_for, special_for
+from jaxbandits.numerics.stream import Stream
+from jaxbandits.protocols import Arms, Rewards, per_arm
+from jaxbandits.protocols.parameters import check_per_arm, greatest, least
+from jaxbandits.registry import ARMS
+
+FARTHEST_SD = 9.3  # The normal quantile of 2⁻⁶⁶, rounded up.
+LOG_MEDIANS = Interval(-math.log(LARGEST), math.log(LARGEST))
+LOG_SDS = Interval(SCALE.low, 30)  # The mean stays a finite float64.
+
+
+@ARMS.register
+class LogNormal(Arms):
+    """Arm k pays exp(mu[k] + sigma[k] Z), for a standard normal Z.
+
+    Its median is exp(mu), and its mean exp(mu + sigma² / 2).
+
+    Args:
+        mu: `[K]`, `[runs, K]` or a random parameter, within ±34.5.
+        sigma: one positive number, or any of the forms of `mu`.
+    """
+
+    run_axis = True
+    mu: Any = per_arm(LOG_MEDIANS)
+    sigma: Any = per_arm(LOG_SDS)
+
+    def __init__(self, mu: Any, sigma: Any = 1.0) -> None:
+        self.mu, self.sigma = check_per_arm(mu=(mu, LOG_MEDIANS), sigma=(sigma, LOG_SDS))
+
+    def mean(self) -> Any:
+        xp, mu, sigma = floats(self.mu, self.sigma)
+        return xp.exp(mu + sigma**2 / 2)
+
+    def rewards(self) -> Rewards:
+        return Rewards(low=0.0)
+
+    def check(self) -> None:
+        mu, sigma = greatest(self.mu), greatest(self.sigma)
+        require_summable(_log_reach(mu, sigma), mu=mu, sigma=sigma)
+        # Rounding a reward moves its logarithm by ε, however small mu is.
+        size = abs(mu).clip(min=abs(least(self.mu))).clip(min=1)
+        require_resolved(**{"max(|mu|, 1)": size, "sigma": self.sigma})
+
+    def is_valid(self) -> Any:
+        overflows = may_overflow(_log_reach(self.mu, self.sigma))
+        coarse = too_coarse(abs(self.mu).clip(min=1), self.sigma)
+        return super().is_valid() & ~(overflows | coarse).any()
+
+    def sample(self, arm: Array, rng: Stream) -> Array:
+        mu, sigma = pick((self.mu, self.sigma), arm)
+        # `rng.normal` ends at 6.7 sd, and from a sigma of 4 on that would show in the mean.
+        level_rng, side_rng = rng.split()
+        z = ndtri(level_rng.uniform() / 2)
+        return jnp.exp(mu + sigma * jnp.where(side_rng.words()[0] & 1, -z, z))
+
+    def cvar(self, alpha: Any) -> Any:
+        xp, alpha, sigma = floats(tail_share(alpha), self.sigma)
+        special = special_for(alpha)
+        z = special.ndtri(xp.where(alpha == 1, 0.5, alpha))
+        return self.mean() * xp.where(alpha == 1, 1, special.ndtr(z - sigma) / alpha)
+
+    def shortfall(self, x: Any) -> Any:
+        xp, x, mu, sigma = floats(x, self.mu, self.sigma)
+        z, ndtr = (_log_inside(x) - mu) / sigma, special_for(x).ndtr
+        return xp.where(x <= 0, 0, x * ndtr(z) - self.mean() * ndtr(z - sigma))
+
+    def cdf(self, x: Any) -> Any:
+        xp, x, mu, sigma = floats(x, self.mu, self.sigma)
+        inside = special_for(x).ndtr((_log_inside(x) - mu) / sigma)
+        return xp.where(x <= 0, 0, xp.where(x == math.inf, 1, inside))
+
+    def differentiable(self) -> dict[str, Any]:
+        return {"mu": True, "sigma": True}
+
+    def log_mass(self, x: Any) -> Any:
+        return nowhere(x, self.mu, self.sigma)
+
+    def log_density(self, x: Any) -> Any:
+        xp, x, mu, sigma = floats(x, self.mu, self.sigma)
+        inside = normal_log_density(_log_inside(x), mu, sigma) - _log_inside(x)
+        return xp.where((x <= 0) | (x == math.inf), -math.inf, inside)
+
+
+def _log_reach(mu: Any, sigma: Any) -> Any:
+    return mu + FARTHEST_SD * sigma
+
+
+def _log_inside(x: Any) -> Any:
+    """log x within the support, and 0 outside."""
+    xp = numpy_for(x)
+    return xp.log(xp.where((x <= 0) | (x == math.inf), 1, x))

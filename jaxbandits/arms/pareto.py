@@ -1,0 +1,112 @@
+"""Arms with power-law rewards."""
+
+import math
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxbandits.arms.formulas import floats, nowhere
+from jaxbandits.arms.precision import require_resolved, too_coarse
+from jaxbandits.arms.reach import RAREST_LOG, may_overflow, require_summable
+from jaxbandits.checks import SCALE
+from jaxbandits.numerics.axes import pick
+from jaxbandits.numerics.cvar import tail_share
+from jaxbandits.numerics.namespace import numpy_for
+from jaxbandits.numerics.stream import Stream
+from jaxbandits.numerics.variates import exponential
+from jaxbandits.protocols import Arms, Rewards, per_arm
+from jaxbandits.protocols.parameters import check_per_arm, greatest, least
+from jaxbandits.registry import ARMS
+
+
+@ARMS.register
+class Pareto(Arms):
+    """Arm k pays X ≥ scale with P(X > x) = (x / scale)^-λ, where λ = `exponent[k]`.
+
+    The mean is infinite for λ ≤ 1, and the variance for λ ≤ 2.
+
+    Args:
+        exponent: `[K]`, `[runs, K]` or a random parameter. The smaller, the heavier the tail.
+        scale: one positive number, or any of the forms of `exponent`.
+    """
+
+    run_axis = True
+    exponent: Any = per_arm(SCALE)
+    scale: Any = per_arm(SCALE)
+
+    def __init__(self, exponent: Any, scale: Any = 1.0) -> None:
+        self.exponent, self.scale = check_per_arm(exponent=(exponent, SCALE), scale=(scale, SCALE))
+
+    def mean(self) -> Any:
+        xp, exponent, scale = floats(self.exponent, self.scale)
+        excess = xp.where(exponent <= 1, 1, exponent - 1)
+        return xp.where(exponent <= 1, math.inf, scale * exponent / excess)
+
+    def rewards(self) -> Rewards:
+        scale = least(self.scale)
+        # A traced bound would keep policies from checking that rewards are positive.
+        return Rewards(low=np.atleast_2d(scale).min(axis=0) if numpy_for(scale) is np else 0.0)
+
+    def check(self) -> None:
+        exponent, scale = least(self.exponent), greatest(self.scale)
+        require_summable(_log_reach(exponent, scale), exponent=exponent, scale=scale)
+        spread = least(self.scale) / greatest(self.exponent)
+        require_resolved(**{"scale": self.scale, "scale / exponent =": spread})
+
+    def is_valid(self) -> Any:
+        overflows = may_overflow(_log_reach(self.exponent, self.scale))
+        coarse = too_coarse(self.scale, self.scale / self.exponent)
+        return super().is_valid() & ~(overflows | coarse).any()
+
+    def sample(self, arm: Array, rng: Stream) -> Array:
+        exponent, scale = pick((self.exponent, self.scale), arm)
+        return scale * jnp.exp(exponential(rng) / exponent)
+
+    def cvar(self, alpha: Any) -> Any:
+        xp, alpha, exponent, scale = floats(tail_share(alpha), self.exponent, self.scale)
+        depth = -xp.log1p(-xp.where(alpha == 1, 0.5, alpha))
+        partial = scale * _integral_of_exp(1 / exponent - 1, depth) / alpha
+        return xp.where(alpha == 1, self.mean(), partial)
+
+    def shortfall(self, x: Any) -> Any:
+        xp, x, exponent, scale = floats(x, self.exponent, self.scale)
+        depth = _log_ratio(x, scale)
+        return xp.where(x <= scale, 0, x - scale - scale * _integral_of_exp(1 - exponent, depth))
+
+    def cdf(self, x: Any) -> Any:
+        xp, x, exponent, scale = floats(x, self.exponent, self.scale)
+        return xp.where(x == math.inf, 1, -xp.expm1(-exponent * _log_ratio(x, scale)))
+
+    def differentiable(self) -> dict[str, Any]:
+        return {"exponent": True}  # The scale moves the support.
+
+    def log_mass(self, x: Any) -> Any:
+        return nowhere(x, self.exponent, self.scale)
+
+    def log_density(self, x: Any) -> Any:
+        xp, x, exponent, scale = floats(x, self.exponent, self.scale)
+        inside = xp.log(exponent / scale) - (exponent + 1) * _log_ratio(x, scale)
+        return xp.where((x < scale) | (x == math.inf), -math.inf, inside)
+
+
+def _log_reach(exponent: Any, scale: Any) -> Any:
+    # The power must be finite before a small scale shrinks it.
+    xp, exponent, scale = floats(exponent, scale)
+    return xp.log(xp.maximum(scale, 1)) + RAREST_LOG / exponent
+
+
+def _log_ratio(x: Any, scale: Any) -> Any:
+    """log(x / scale) within the support, and 0 outside."""
+    xp = numpy_for(x, scale)
+    return xp.log(xp.where((x < scale) | (x == math.inf), scale, x) / scale)
+
+
+def _integral_of_exp(rate: Any, length: Any) -> Any:
+    """∫ exp(rate × s) ds from 0 to `length`, which is smooth through a rate of 0."""
+    xp = numpy_for(rate, length)
+    z = rate * length
+    small = xp.abs(z) < 1e-3
+    series = 1 + z / 2 * (1 + z / 3 * (1 + z / 4))
+    return length * xp.where(small, series, xp.expm1(z) / xp.where(small, 1, z))

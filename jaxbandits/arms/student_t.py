@@ -1,0 +1,141 @@
+"""Arms with two power-law tails."""
+
+import math
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.scipy.special import gammaln
+from scipy.special import poch, stdtr
+
+from jaxbandits.arms.formulas import floats, nowhere, standardised
+from jaxbandits.arms.precision import require_resolved, too_coarse
+from jaxbandits.arms.reach import RAREST_LOG, may_overflow, require_summable
+from jaxbandits.checks import REAL, SCALE, is_traced
+from jaxbandits.numerics.axes import pick
+from jaxbandits.numerics.cvar import tail_share
+from jaxbandits.numerics.namespace import numpy_for
+from jaxbandits.numerics.quadrature import gauss_legendre
+from jaxbandits.numerics.stream import Stream
+from jaxbandits.numerics.variates import exponential
+from jaxbandits.numerics.wide import Wide
+from jaxbandits.protocols import Arms, Rewards, per_arm
+from jaxbandits.protocols.parameters import check_per_arm, greatest, least
+from jaxbandits.registry import ARMS
+
+NODES, WEIGHTS = gauss_legendre(96)
+
+
+@ARMS.register
+class StudentT(Arms):
+    """Arm k pays loc[k] + scale[k] T, where T has Student's law with `df[k]` degrees of freedom.
+
+    Both tails fall as |x|^-df. For df ≤ 1 there is no mean, so `mean` is NaN and `cvar` is -inf.
+
+    Args:
+        df: positive: `[K]`, `[runs, K]` or a random parameter; or one number, if another gives K.
+        loc, scale: any of the forms of `df`. The scale is positive.
+    """
+
+    run_axis = True
+    df: Any = per_arm(SCALE)
+    loc: Any = per_arm(wide=True)
+    scale: Any = per_arm(SCALE)
+
+    def __init__(self, df: Any, loc: Any = 0.0, scale: Any = 1.0) -> None:
+        self.df, self.loc, self.scale = check_per_arm(
+            df=(df, SCALE), loc=(loc, REAL), scale=(scale, SCALE)
+        )
+
+    def mean(self) -> Any:
+        xp, df, loc = floats(self.df, self.loc)
+        return xp.where(df > 1, loc, math.nan)
+
+    def rewards(self) -> Rewards:
+        return Rewards()
+
+    def check(self) -> None:
+        df, scale = least(self.df), greatest(self.scale)
+        require_summable(_log_reach(df, scale), df=df, scale=scale)
+        require_resolved(loc=self.loc, scale=self.scale)
+
+    def is_valid(self) -> Any:
+        overflows = may_overflow(_log_reach(self.df, self.scale))
+        return super().is_valid() & ~(overflows | too_coarse(abs(self.loc), self.scale)).any()
+
+    def sample(self, arm: Array, rng: Stream) -> Array:
+        """One coordinate of a bivariate t, whose radius has an explicit quantile (Bailey 1994)."""
+        df, loc, scale = pick((self.df, Wide.of(self.loc), self.scale), arm)
+        radius_rng, angle_rng = rng.split()
+        growth = exponential(radius_rng) / df
+        radius = jnp.exp(growth) * jnp.sqrt(-df * jnp.expm1(-2 * growth))
+        return loc.high + (loc.low + scale * radius * jnp.cos(jnp.pi * angle_rng.uniform()))
+
+    def cvar(self, alpha: Any) -> Any:
+        xp, level, df = floats(tail_share(alpha), self.df)
+        finite = Arms.cvar(self.replace(df=xp.where(df <= 1, 2, df)), alpha)
+        return xp.where(df <= 1, xp.where(level == 1, math.nan, -math.inf), finite)
+
+    def shortfall(self, x: Any) -> Any:
+        xp, z, df, scale = floats(standardised(x, self.loc, self.scale), self.df, self.scale)
+        light = xp.where(df <= 1, 2, df)
+        # (df + z²) / (df - 1) times the density, without forming z².
+        lost = light / (light - 1) * xp.exp(_log_peak(light) - (light - 1) * _log_span(z, light))
+        return xp.where(df <= 1, math.inf, scale * (z * _cdf(z, light) + lost))
+
+    def cdf(self, x: Any) -> Any:
+        _, z, df = floats(standardised(x, self.loc, self.scale), self.df)
+        return _cdf(z, df)
+
+    def differentiable(self) -> dict[str, Any]:
+        return {"df": True, "loc": True, "scale": True}
+
+    def log_mass(self, x: Any) -> Any:
+        return nowhere(x, self.df, self.loc, self.scale)
+
+    def log_density(self, x: Any) -> Any:
+        xp, z, df, scale = floats(standardised(x, self.loc, self.scale), self.df, self.scale)
+        inside = _log_peak(df) - (df + 1) * _log_span(xp.where(xp.isinf(z), 0, z), df)
+        return xp.where(xp.isinf(z), -math.inf, inside - xp.log(scale))
+
+
+def _log_reach(df: Any, scale: Any) -> Any:
+    xp, df, scale = floats(df, scale)
+    return xp.log(xp.maximum(scale, 1) * math.sqrt(2 * RAREST_LOG)) + RAREST_LOG / df
+
+
+def _log_peak(df: Any) -> Any:
+    """The log density at 0."""
+    if not is_traced(df):
+        return np.log(poch(df / 2, 0.5) / np.sqrt(math.pi * df))
+    # The difference of two large log gammas would lose its digits.
+    few, many = jnp.where(df < 30, df, 30), jnp.where(df < 30, 30, df)
+    direct = gammaln((few + 1) / 2) - gammaln(few / 2) - jnp.log(math.pi * few) / 2
+    series = -1 / (4 * many) + 1 / (24 * many**3) - 1 / (20 * many**5) - math.log(2 * math.pi) / 2
+    return jnp.where(df < 30, direct, series)
+
+
+def _log_span(z: Any, df: Any) -> Any:
+    """log √(1 + z² / df), also where z² overflows."""
+    xp = numpy_for(z, df)
+    ratio = z / xp.sqrt(df)
+    far = xp.abs(ratio) > 1e9
+    near = xp.log1p(xp.where(far, 0, ratio) ** 2) / 2
+    return xp.where(far, xp.log(xp.abs(xp.where(far, ratio, 1))), near)
+
+
+def _cdf(z: Any, df: Any) -> Any:
+    if not is_traced((z, df)):
+        return stdtr(df, z)
+    # JAX's betainc has no derivative in the shapes. With |z| = √df sinh u, the tail is the
+    # integral of cosh^-df from u on, which falls by e^-40 within `length`.
+    side = jnp.where(z < 0, -1, 1)
+    start = jnp.arcsinh(side * jnp.where(jnp.isinf(z), 0, z) / jnp.sqrt(df))
+    length = 40 / df + 9 / jnp.sqrt(df)
+    u = start[..., None] + length[..., None] * NODES
+    near = jnp.log1p(2 * jnp.sinh(jnp.where(u < 10, u, 0) / 2) ** 2)
+    log_cosh = jnp.where(u < 10, near, u + jnp.log1p(jnp.exp(-2 * u)) - math.log(2))
+    integral = length * (WEIGHTS * jnp.exp(-df[..., None] * log_cosh)).sum(axis=-1)
+    tail = jnp.where(jnp.isinf(z), 0, jnp.exp(_log_peak(df)) * jnp.sqrt(df) * integral)
+    return jnp.where(z < 0, tail, 1 - tail)

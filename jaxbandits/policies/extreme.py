@@ -1,0 +1,103 @@
+"""Policies that seek the largest single reward without playing in rounds."""
+
+import math
+from typing import Any, ClassVar, Self
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandits.checks import Interval, number, whole_number
+from jaxbandits.module import Module, static
+from jaxbandits.numerics.axes import one_hot, take, where
+from jaxbandits.numerics.exact_sums import Accounting
+from jaxbandits.numerics.fusion import materialize
+from jaxbandits.numerics.sorted_rewards import Cuts, SortedRewards
+from jaxbandits.numerics.stream import Stream
+from jaxbandits.policies.index import IndexPolicy
+from jaxbandits.protocols import Policy, Setting
+from jaxbandits.registry import POLICIES
+
+MAX_KEPT = 100_000
+DELTAS = Interval(1e-30, 1)
+
+
+class _Uncut(Cuts):
+    def ranks(self, count: Array) -> Array:
+        return jnp.zeros((1, *count.shape), float)
+
+
+class MaxMedian(IndexPolicy):
+    """See `max_median`."""
+
+    run_axis = True
+    objective_name: ClassVar[str] = "extreme"
+
+    def init(self, setting: Setting) -> SortedRewards:
+        bounds = jnp.full(setting.shape, jnp.finfo(jnp.result_type(float)).max, float)
+        return SortedRewards.empty(bounds, setting.horizon, _Uncut(), Accounting(None, False))
+
+    def index(self, state: SortedRewards, t: Array, rng: Stream) -> Array:
+        rank = -(-state.counts // jnp.maximum(state.counts.min(axis=0), 1))
+        scores = take(state.pool, state.starts + state.counts - rank)
+        return jnp.where(rng.below(t) == 0, 0, scores)  # A tie of all is a uniform draw.
+
+
+class Largest(Module):
+    """A run's s largest rewards, falling, and who paid them. Of equal ones the older is kept."""
+
+    counts: Array  # [K, ...]
+    kept: Array  # [K, ...]: how many of them each arm paid
+    values: Array  # [s, ...]
+    owners: Array  # [s, ...]
+    confidence: Array  # log(2KT / δ)
+
+    def add(self, arm: Array, reward: Array) -> Self:
+        """The list after `arm` has paid `reward`."""
+        pulled, dropped = (one_hot(which, len(self.counts)) for which in (arm, self.owners[-1]))
+        kept = jnp.where(reward > self.values[-1], self.kept + pulled - dropped, self.kept)
+        above = (
+            jnp.concatenate([jnp.full_like(reward, jnp.inf)[None], self.values[:-1]]),
+            jnp.concatenate([arm[None], self.owners[:-1]]),
+        )
+        moved = materialize(where(above[0] >= reward, (reward, arm), above))
+        values, owners = where(self.values >= reward, (self.values, self.owners), moved)
+        return self.replace(counts=self.counts + pulled, kept=kept, values=values, owners=owners)
+
+
+class ThresholdAscent(IndexPolicy):
+    """See `threshold_ascent`."""
+
+    run_axis = True
+    objective_name: ClassVar[str] = "extreme"
+    delta: Any
+    s: int = static()
+
+    def init(self, setting: Setting) -> Largest:
+        zeros = jnp.zeros(setting.shape, jnp.int32)
+        shape = (min(self.s, setting.horizon), *setting.batch)
+        confidence = math.log(2 * setting.num_arms * setting.horizon) - jnp.log(self.delta)
+        values, owners = jnp.full(shape, -jnp.inf, float), jnp.full(shape, -1, jnp.int32)
+        return Largest(zeros, zeros, values, owners, jnp.full(setting.batch, confidence, float))
+
+    def index(self, state: Largest, t: Array, rng: Stream) -> Array:
+        a = state.confidence
+        return (state.kept + a + jnp.sqrt(2 * state.kept * a + a * a)) / state.counts.clip(min=1)
+
+
+@POLICIES.register
+def max_median() -> Policy:
+    """MaxMedian: pull the arm whose ⌈N_k / min N⌉-th largest reward is highest.
+
+    With probability 1 / t it pulls a uniform arm instead. Bhatt, Li and Samorodnitsky (2021).
+    """
+    return MaxMedian()
+
+
+@POLICIES.register
+def threshold_ascent(s: int = 100, delta: float = 0.1) -> Policy:
+    """ThresholdAscent: UCB on the chance of paying one of the `s` largest rewards so far.
+
+    If arm k paid S_k of them, its index is (S_k + a + √(2 S_k a + a²)) / N_k, where
+    a = log(2KT / delta). Streeter and Smith (2006).
+    """
+    return ThresholdAscent(number("delta", delta, DELTAS), whole_number("s", s, 1, MAX_KEPT))
