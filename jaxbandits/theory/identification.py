@@ -54,7 +54,7 @@ def characteristic_time(arms: Arms, bound: float, beta: float | None = None) -> 
             f"{means.tolist()}. With tied best arms, T* is infinite."
         )
     values, masses = np.broadcast_arrays(*arms.atoms())
-    best, rivals = int(gaps.argmin()), np.flatnonzero(gaps > 0)
+    best, rivals = int(gaps.argmin()), np.flatnonzero(gaps > 0).tolist()
 
     def kinf(arm: int, u: float, end: float) -> tuple[float, float]:
         """The cost of moving an arm's mean towards `end` as far as `u`, and its absolute slope."""
