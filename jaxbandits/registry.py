@@ -19,7 +19,9 @@ class Registry(Mapping[str, Callable[..., Any]]):
 
     def register(self, builder: Builder) -> Builder:
         """Decorator: `rb_sda` is listed as "rb-sda", `ClippedGaussian` as "clipped-gaussian"."""
-        name = re.sub(r"_|(?<=[a-z])(?=[A-Z][A-Za-z])", "-", builder.__name__).lower()
+        name = re.sub(
+            r"_|(?<=[a-z])(?=[A-Z].)|(?<=[a-z]{2})(?=[A-Z])", "-", builder.__name__
+        ).lower()
         holder = self._builders.get(name, builder)
         # A module may redefine its own entries, as a notebook cell does when run again.
         if holder.__module__ != builder.__module__:

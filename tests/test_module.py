@@ -4,7 +4,7 @@ import pytest
 
 import jaxbandits as jb
 from jaxbandits.policies.block_samplers import LastBlock, RandomBlock
-from jaxbandits.registry import ARMS, POLICIES
+from jaxbandits.registry import ARMS, OBJECTIVES, POLICIES
 
 
 def test_classes_with_like_fields_have_different_structures():
@@ -59,3 +59,13 @@ def test_a_users_subclass_is_taken_to_be_written_for_one_run():
         pass
 
     assert not Mine([0.0]).run_axis
+
+
+def test_names_split_at_words():
+    assert {"student-t", "clipped-gaussian"} <= set(ARMS)
+    assert "cvar" in OBJECTIVES
+
+
+def test_a_policy_for_another_objective_is_not_judged_by_the_mean_unasked():
+    with pytest.raises(ValueError, match="made for the 'extreme' objective"):
+        jb.simulate(jb.policies.max_median(), jb.arms.Bernoulli([0.5, 0.6]), horizon=5, runs=1)

@@ -14,8 +14,17 @@ from cases import BERNOULLI, Case, Problem
 import jaxbandits as jb
 from jaxbandits.registry import POLICIES
 
-CONTINUOUS = Problem("beta", "", jb.arms.Beta([6, 5, 4, 3], [4, 5, 6, 7]), horizon=10_000)
-ARGUMENTS = {"family": "bernoulli", "pulls": 100, "temperature": 0.1, "bound": 1.0}
+BETA = jb.arms.Beta([6, 5, 4, 3], [4, 5, 6, 7])
+CONTINUOUS = Problem("beta", "", BETA, horizon=10_000, objective=jb.objectives.Mean())
+FINITE_ONLY = {"m-cvts", "multinomial-ts"}
+ARGUMENTS = {
+    "family": "bernoulli",
+    "pulls": 100,
+    "temperature": 0.1,
+    "bound": 1.0,
+    "alpha": 0.2,
+    "window": 500,
+}
 MANUAL = Path(__file__).parents[2] / "docs" / "extending.md"
 
 
@@ -35,10 +44,11 @@ def main() -> None:
     timing.pin_to_cores(1)
     print(f"{timing.describe_machine()}\nCPU seconds for 1,000 runs of 10,000 pulls, from 32 runs")
     for name in list(POLICIES):
-        if {"alpha", "delta"}.isdisjoint(inspect.signature(POLICIES[name]).parameters):
-            case = Case(name, built(name), CONTINUOUS, runs=32, baseline_runs=0)
-            timing.compile_seconds(case)
-            print(f"{name:22}{1e7 / timing.speed(case, seed=0):8.1f}", flush=True)
+        case = Case(name, built(name), CONTINUOUS, runs=32, baseline_runs=0)
+        if name not in FINITE_ONLY:
+            compiling = timing.compile_seconds(case)
+            seconds = 1e7 / timing.speed(case, seed=0)
+            print(f"{name:24}{seconds:8.1f}, after {compiling:.1f} to compile", flush=True)
 
     built_in = Case("ucb", jb.policies.ucb(), BERNOULLI, runs=512, baseline_runs=0)
     cases = [built_in, replace(built_in, policy=manuals_policy())]

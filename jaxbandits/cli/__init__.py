@@ -1,13 +1,13 @@
 """The command line: parse, call, print. Each command has its own module."""
 
 import sys
+from importlib import metadata
 from typing import Annotated
 
 import jax
 import typer
 from platformdirs import user_cache_dir
 
-from jaxbandits import __version__
 from jaxbandits.cli import example, list_names, merge, recommend, run
 
 CACHE_BYTES = 256 << 20
@@ -22,7 +22,7 @@ app = typer.Typer(
 
 def _print_version(asked: bool) -> None:
     if asked:
-        typer.echo(f"jaxbandits {__version__}")
+        typer.echo(f"jaxbandits {metadata.version('jaxbandits')}")
         raise typer.Exit
 
 

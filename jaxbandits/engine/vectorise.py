@@ -30,6 +30,8 @@ class VmappedPolicy(Policy):
         return jax.vmap(self.policy.log_probabilities, (0, None), -1)(state, t)
 
     def describe(self, state: Any) -> dict[str, Array]:
+        if not jax.tree.leaves(state):  # There is then no axis to map over.
+            return {}
         return jax.vmap(self.policy.describe, out_axes=-1)(state)
 
 

@@ -38,6 +38,7 @@ class Contest(Module):
 class TopTwo(Policy):
     """See `top_two`. It finds challengers in `update`, where the work can be kept."""
 
+    objective_name = "best-arm"
     run_axis = True
     bound: Any
     beta: Any

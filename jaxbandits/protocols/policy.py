@@ -18,6 +18,7 @@ class Policy(Module):
     """
 
     run_axis: ClassVar[bool] = False
+    objective_name: ClassVar[str | None] = None  # set if mean regret would misjudge the policy
 
     def check(self, setting: Setting) -> None:
         """Raise `InputError` if the policy does not apply. It runs before any compilation."""

@@ -10,6 +10,7 @@ from jaxbandits.checks import is_traced, require_instance, whole_number
 from jaxbandits.errors import InputError
 from jaxbandits.objectives import Mean
 from jaxbandits.protocols import Arms, Objective, Policy, Setting
+from jaxbandits.registry import OBJECTIVES
 
 MAX_BATCH_SIZE = 10**9
 
@@ -51,7 +52,14 @@ def _is_number(value: Any) -> bool:
 
 
 def _default_objective(policy: Policy) -> Objective:
-    """The mean, unless that would judge a risk-averse policy by what it does not aim for."""
+    """The mean, unless that would judge a policy by what it does not aim for."""
+    if policy.objective_name is not None:
+        name = policy.objective_name
+        raise InputError(
+            f"This policy is made for the {name!r} objective, so it needs an explicit one, such as "
+            f"objective=jb.objectives.{OBJECTIVES[name].__name__}(...). In a study file, add an "
+            f'[objective] table with name = "{name}".'
+        )
     alpha = getattr(policy, "alpha", 1)
     if is_traced(alpha) or (_is_number(alpha) and np.any(np.less(alpha, 1))):
         level = "alpha" if is_traced(alpha) else alpha

@@ -152,3 +152,7 @@ def test_a_simulation_keeps_to_the_precision_that_it_was_checked_for():
         simulation = jb.Simulation(Always(0), jb.arms.Gaussian([1e9, 0]), horizon=1, runs=1)
     with pytest.raises(ValueError, match="checked for float64"):
         simulation.run()
+
+
+def test_a_policy_without_state_can_be_watched():
+    assert jb.watch(Always(1), TWO, horizon=3).arms.tolist() == [1, 1, 1]

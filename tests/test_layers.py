@@ -1,0 +1,53 @@
+"""Imports run one way: a part imports only from the layers below its own."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+PACKAGE = Path(__file__).parents[1] / "jaxbandits"
+LAYERS = [
+    {"errors"},
+    {"checks", "module", "registry"},
+    {"numerics"},
+    {"protocols"},
+    {"engine", "policies", "arms", "objectives", "theory"},
+    {"simulation", "data", "extend"},
+    {"advice", "gradients", "testing"},
+    {"study"},
+    {"report"},
+    {"cli"},
+    {"__init__", "__main__"},
+]
+HEIGHT = {part: height for height, layer in enumerate(LAYERS) for part in layer}
+
+
+def imported_parts(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.ImportFrom):
+            assert node.level == 0, "imports are absolute"
+            names = [f"{node.module}.{alias.name}" for alias in node.names]
+        else:
+            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+        for name in names:
+            package, part, *_ = f"{name}.__init__".split(".")
+            if package == "jaxbandits":
+                yield part if part in HEIGHT else "__init__"
+
+
+def test_every_part_has_a_layer():
+    parts = {
+        path.relative_to(PACKAGE).parts[0].removesuffix(".py") for path in PACKAGE.rglob("*.py")
+    }
+    assert parts == set(HEIGHT)
+
+
+@pytest.mark.parametrize("part", sorted(HEIGHT))
+def test_a_part_imports_only_from_below(part):
+    upward = [
+        f"{path.relative_to(PACKAGE)} imports {other}"
+        for path in [*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/**/*.py")]
+        for other in imported_parts(path)
+        if other != part and HEIGHT[other] >= HEIGHT[part]
+    ]
+    assert not upward
