@@ -65,4 +65,5 @@ def test_bad_arguments_are_refused(bad):
 @pytest.mark.parametrize("ends", [([-1, 0], [1, 1]), ([0, 0], [1, 2])])
 def test_rewards_outside_the_range_are_refused(ends):
     with pytest.raises(InputError, match="top-two needs rewards"):
-        jb.simulate(top_two(bound=1.0), jb.arms.Uniform(*ends), horizon=10, runs=1)
+        arms, mean = jb.arms.Uniform(*ends), jb.objectives.Mean()
+        jb.simulate(top_two(bound=1.0), arms, horizon=10, runs=1, objective=mean)
