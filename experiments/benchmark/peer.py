@@ -16,7 +16,7 @@ import jaxbandits as jb
 MEANS = np.linspace(0.05, 0.95, 10)
 PEERS = {
     "ts bernoulli": BernoulliThompsonSamplingPolicy(n_arms=10),
-    "kl-ucb bernoulli": KLUCBPolicy(n_arms=10, c=0.0),
+    "kl-ucb bernoulli": KLUCBPolicy(n_arms=10, c=1e-9),
 }
 PEER_RUNS = 8
 

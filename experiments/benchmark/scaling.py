@@ -58,9 +58,9 @@ def horizon(repeats: int) -> None:
 
 
 def dirichlet(repeats: int) -> None:
-    maize = replace(BY_NAME["b-cvts maize 20%"], runs=16)
+    maize = BY_NAME["b-cvts maize 20%"]
     ratings = jb.arms.Multinomial(np.arange(1, 6), [[1, 1, 2, 3, 3], [1, 2, 3, 3, 1]])
-    finite = replace(maize, problem=replace(maize.problem, name="ratings", arms=ratings), runs=64)
+    finite = replace(maize, problem=replace(maize.problem, name="ratings", arms=ratings))
     for short in (maize, finite):
         long = replace(short, problem=replace(short.problem, horizon=100_000))
         ratio = in_new_process(1, cost_ratio, short, long, repeats)

@@ -79,11 +79,11 @@ def first_pulls(case: Case) -> None:
 
 
 def compile_seconds(case: Case) -> float:
-    """The time from a cold start to the first pulls."""
+    """The CPU time from a cold start to the first pulls."""
     jax.clear_caches()
-    began = time.perf_counter()
+    began = time.process_time()
     first_pulls(case)
-    return time.perf_counter() - began
+    return time.process_time() - began
 
 
 def alternating_medians(timers: list[Callable[[int], float]], repeats: int) -> list[float]:

@@ -20,7 +20,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandits.module import Module
+from jaxbandits.checks import is_traced
+from jaxbandits.module import Module, static
 from jaxbandits.numerics.axes import leading_index, take, take_windows, where
 from jaxbandits.numerics.binomial import binomial
 from jaxbandits.numerics.fusion import materialize
@@ -29,7 +30,6 @@ from jaxbandits.numerics.stream import Stream, fine_unit
 from jaxbandits.numerics.variates import gamma
 from jaxbandits.numerics.worklist import next_tasks
 
-GROUPS = 40
 MEMBERS_AT_ONCE = 16
 LOG_ODDS = 65 * math.log(2)
 
@@ -38,16 +38,22 @@ class RankGroups(Cuts):
     """Equal groups as far as N is likely to reach, one for the other rewards, one for the bound."""
 
     alpha: Any
+    number: int = static()
+
+    @staticmethod
+    def suited_to(alpha: Any) -> int:
+        """More groups cost more Gamma draws, but narrow the brackets, which a long tail needs."""
+        return 32 if is_traced(alpha) or alpha <= 0.5 else 52
 
     def ranks(self, count: Array) -> Array:
         spread = jnp.sqrt(self.alpha * (1 - self.alpha) * count)
         reach = jnp.minimum(self.alpha * count + 4 * spread + 4, count)
-        group = leading_index(GROUPS, count.ndim)
-        return jnp.where(group < GROUPS - 1, reach * (group / (GROUPS - 2)), count)
+        group = leading_index(self.number, count.ndim)
+        return jnp.where(group < self.number - 1, reach * (group / (self.number - 2)), count)
 
 
 class Groups(Module):
-    """The N + 1 lowest values of each arm, in groups. The arrays are `[GROUPS, K, ...]`."""
+    """The N + 1 lowest values of each arm, in groups. The arrays are `[groups, K, ...]`."""
 
     first: Array  # the place of its least member in the pool
     sizes: Array
@@ -74,7 +80,7 @@ class Brackets(Module):
 def contending_cvars(rewards: SortedRewards, alpha: Array, rng: Stream) -> Array:
     """`[K, ...]` scores whose argmax, ties included, is that of independent Dirichlet CVaRs.
 
-    `rewards` must be cut by `RankGroups(alpha)`. Each arm's bound counts as one more value.
+    `rewards` must be cut by `RankGroups` at this `alpha`. Each arm's bound counts as one more value.
     """
     tail_rng, group_rng, member_rng = rng.split(3)
     ones = jnp.ones(rewards.counts.shape, float)
@@ -132,7 +138,7 @@ def _settle(brackets: Brackets, pool: Array, groups: Groups, rng: Stream) -> Arr
     def draw(carry: Any) -> Any:
         brackets, tasks, wanted = carry
         arm, run = jnp.divmod(tasks, runs)
-        places = leading_index(GROUPS, 0) * math.prod(shape) + tasks[:, None]
+        places = leading_index(len(groups.sizes), 0) * math.prod(shape) + tasks[:, None]
         own = jax.tree.map(lambda part: take(part.reshape(-1), places), groups)
         exact = _exact_means(pool, own, rng.of_run(run).fork(arm))
         task, exact = (
@@ -148,9 +154,9 @@ def _settle(brackets: Brackets, pool: Array, groups: Groups, rng: Stream) -> Arr
 
 
 def _exact_means(pool: Array, groups: Groups, rng: Stream) -> Array:
-    """The weighted mean for each row of `[n, GROUPS]` groups, with every member's own weight."""
+    """The weighted mean for each row of `[n, groups]` groups, with every member's own weight."""
     least = take(pool, groups.first[:, :1])
-    shape = (GROUPS, MEMBERS_AT_ONCE, len(least))
+    shape = (groups.sizes.shape[1], MEMBERS_AT_ONCE, len(least))
 
     def add_members(block: Array, sums: tuple[Array, Array]) -> tuple[Array, Array]:
         done = jnp.minimum(block * MEMBERS_AT_ONCE, groups.sizes)
@@ -160,7 +166,7 @@ def _exact_means(pool: Array, groups: Groups, rng: Stream) -> Array:
         draws = materialize(jnp.where(present, draws, 0))
         return sums[0] + draws, sums[1] + draws * values
 
-    zeros = jnp.zeros((len(least), GROUPS, MEMBERS_AT_ONCE), float)
+    zeros = jnp.zeros((*groups.sizes.shape, MEMBERS_AT_ONCE), float)
     blocks = (groups.sizes.max() + MEMBERS_AT_ONCE - 1) // MEMBERS_AT_ONCE
     sums = jax.lax.fori_loop(jnp.int32(0), blocks, add_members, (zeros, zeros))
     draws, weighted = (part.sum(axis=-1) for part in sums)

@@ -148,8 +148,3 @@ def kinf_above(values: Any, weights: Any, target: Any, bound: Any) -> Any:
     unreachable = (blocked & (excess > 0) & (weights > 0)).any(axis=-1)
     # A product, unlike a select, lets NaN through.
     return phi(excess * ~blocked, weights) + xp.where(unreachable, xp.inf, 0.0)
-
-
-def kinf_below(values: Any, weights: Any, target: Any, bound: Any = 0.0) -> Any:
-    """Kinf⁻ = Φ((X - bound)/(target - bound)): the cost of lowering the mean to `target`."""
-    return kinf_above(-values, weights, -target, -bound)

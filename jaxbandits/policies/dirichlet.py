@@ -64,6 +64,7 @@ class BCVTS(Policy):
     alpha: Any
     bound: Any
     name: str = static()
+    groups: int = static()
 
     def check(self, setting: Setting) -> None:
         require_bounded(self.name, self.bound, setting)
@@ -74,7 +75,7 @@ class BCVTS(Policy):
     def init(self, setting: Setting) -> Histogram | SortedRewards:
         bounds = bounds_of_arms(self.bound, setting)
         if setting.rewards.support is None:
-            groups = RankGroups(self.alpha)
+            groups = RankGroups(self.alpha, self.groups)
             return SortedRewards.empty(bounds, setting.horizon, groups, setting.accounting)
         values = jnp.concatenate([jnp.minimum(_on_support(setting), bounds), bounds[None]])
         return Histogram(values, jnp.zeros(values.shape, jnp.int32).at[-1].set(1))
@@ -129,7 +130,8 @@ def b_cvts(alpha: float, bound: Any) -> Policy:
         alpha: the share of the lower tail, in (0, 1].
         bound: B, one number or `[K]`, that no reward exceeds.
     """
-    return BCVTS(*checked_risk(alpha, bound), "b-cvts")
+    alpha, bound = checked_risk(alpha, bound)
+    return BCVTS(alpha, bound, "b-cvts", RankGroups.suited_to(alpha))
 
 
 @POLICIES.register
@@ -138,7 +140,7 @@ def npts(bound: Any) -> Policy:
 
     Riou and Honda (2020).
     """
-    return BCVTS(*checked_risk(1.0, bound), "npts")
+    return BCVTS(*checked_risk(1.0, bound), "npts", RankGroups.suited_to(1.0))
 
 
 @POLICIES.register

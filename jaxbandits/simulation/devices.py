@@ -6,8 +6,8 @@ from jaxbandits.errors import InputError
 
 _REMEDIES = {
     "cpu": "Add cpu to the JAX_PLATFORMS environment variable.",
-    "gpu": 'For an NVIDIA GPU, install its driver and run: pip install "jaxbandits[cuda]"',
-    "tpu": 'On a TPU machine, run: pip install "jaxbandits[tpu]"',
+    "gpu": 'For an NVIDIA GPU, install its driver and run: pip install "jax[cuda13]"',
+    "tpu": 'On a TPU machine, run: pip install "jax[tpu]"',
 }
 
 

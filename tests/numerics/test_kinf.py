@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import rel_entr
 
-from jaxbandits.numerics.kinf import Parabola, kinf_above, kinf_below, log_terms, maximise, phi
+from jaxbandits.numerics.kinf import Parabola, kinf_above, log_terms, maximise, phi
 from tests.reference.empirical_likelihood import kinf
 
 COIN = np.array([0.0, 1.0])
@@ -20,7 +20,7 @@ def test_on_coins_both_directions_are_the_bernoulli_divergence():
     ends = np.array([0, 1e-12, 1e-6, 0.1, 0.5])
     p, q = np.meshgrid(*[np.concatenate([ends, 1 - ends])] * 2)
     kl = rel_entr(p, q) + rel_entr(1 - p, 1 - q)
-    above, below = kinf_above(COIN, coins(p), q, 1), kinf_below(COIN, coins(p), q)
+    above, below = kinf_above(COIN, coins(p), q, 1), kinf_above(-COIN, coins(p), -q, 0)
     np.testing.assert_allclose(above, np.where(q > p, kl, 0), rtol=1e-12, atol=1e-15)
     np.testing.assert_allclose(below, np.where(q < p, kl, 0), rtol=1e-12, atol=1e-15)
 
