@@ -96,6 +96,7 @@ def test_run_reports_what_simulate_computes():
         (f"run study.toml --out out {TEAM} localhost --process-id 0", "HOST:PORT"),
         (f"run study.toml --out out {TEAM} localhost:1 --process-id 2", "from 0 to 1"),
         ("merge absent --out out", "absent: there is no manifest.json"),
+        ("report absent --out out", "absent: there is no manifest.json"),
         ("example random-gausian", "Did you mean 'random-gaussian'?"),
     ],
 )
@@ -106,6 +107,39 @@ def test_bad_input_exits_with_one_message_and_writes_nothing(command, message):
     assert refused.stderr.count("Error: ") == 1
     assert message in refused.stderr
     assert not Path("out").exists()
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    monkeypatch.setattr("jaxbandits.report.page.rendered", lambda _: {"svg": b""})
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_report_compares_within_each_problem_and_spares_other_files():
+    Path("study.toml").write_text(STUDY.replace("[0, 1]", "[0, { sweep = [1, 0.5] }]"))
+    table = jaxbandits(RUN).stdout
+    assert jaxbandits("report out").stdout.startswith(table)
+    pairs = list(csv.DictReader(Path("out/report/differences.csv").read_text().splitlines()))
+    assert [pair["policy"].split()[1] for pair in pairs] == [p["other"].split()[1] for p in pairs]
+    assert len(pairs) == 2
+    assert Path("out/report/sweep-1.svg").exists()
+
+    Path("index.html").write_text("mine")
+    for out in (".", "index.html"):
+        refused = jaxbandits(f"report out --out {out}")
+        assert (refused.exit_code, Path("index.html").read_text()) == (2, "mine")
+        assert "index.html" in refused.stderr
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_best_arm_studies_lead_with_stopping_times():
+    objective = '[objective]\nname = "best-arm"\ndelta = 0.1\nbound = 1\n'
+    policy = '[[policies]]\nname = "uniform-sampling"\n'
+    Path("study.toml").write_text(STUDY.split("[[")[0] + objective + policy)
+    for command in (RUN, "report out", "report out --summary-only"):
+        printed = jaxbandits(command).stdout
+        assert "share stopped" in printed
+        assert "regret" not in printed
 
 
 def test_run_passes_on_the_notes_about_its_data():

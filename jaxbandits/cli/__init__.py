@@ -8,7 +8,7 @@ import jax
 import typer
 from platformdirs import user_cache_dir
 
-from jaxbandits.cli import example, list_names, merge, recommend, run
+from jaxbandits.cli import example, list_names, merge, recommend, report, run
 
 CACHE_BYTES = 256 << 20
 
@@ -38,6 +38,7 @@ def main(
 
 
 app.command()(run.run)
+app.command()(report.report)
 app.command()(merge.merge)
 app.command()(recommend.recommend)
 app.command()(example.example)

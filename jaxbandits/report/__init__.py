@@ -1,7 +1,24 @@
 """Results for people to read. Each function takes a mapping from label to `Result`."""
 
+from jaxbandits.report.comparison import paired_differences
+from jaxbandits.report.page import write_report
 from jaxbandits.report.plots import plot_regret, save_regret_plot
+from jaxbandits.report.run_plots import plot_final_regret, plot_pull_shares, plot_stopping_times
 from jaxbandits.report.summary import summary_csv
+from jaxbandits.report.sweep_plot import plot_sweep
 from jaxbandits.report.table import print_regret_table
+from jaxbandits.report.tables import regret_table
 
-__all__ = ["plot_regret", "print_regret_table", "save_regret_plot", "summary_csv"]
+__all__ = [
+    "paired_differences",
+    "plot_final_regret",
+    "plot_pull_shares",
+    "plot_regret",
+    "plot_stopping_times",
+    "plot_sweep",
+    "print_regret_table",
+    "regret_table",
+    "save_regret_plot",
+    "summary_csv",
+    "write_report",
+]

@@ -1,21 +1,19 @@
 """Pictures of a recommendation: each arm's rewards, and how the best arm changes with α."""
 
-from itertools import cycle, groupby
+from itertools import groupby
 from typing import Any
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from jaxbandits.advice import ArmAdvice, Recommendation
-from jaxbandits.report.plots import _COLOURS, _LINE_STYLES, _draw_legend
+from jaxbandits.report.style import GUIDE, PLAIN, Entries, axes_or_new, finished, styles
 
 _MOST_STEPS = 1_000
 _ALPHAS = np.arange(1, 101) / 100
 _STRIP = 0.07  # of the height of the axes
-_PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
 def plot_distributions(advice: Recommendation, ax: Axes | None = None) -> Axes:
@@ -24,8 +22,8 @@ def plot_distributions(advice: Recommendation, ax: Axes | None = None) -> Axes:
     The CVaR averages the part of a curve in the shaded band. A history of over 1,000 rewards is
     drawn at 1,000 of its ranks.
     """
-    ax = _new_axes() if ax is None else ax
-    entries: list[tuple[Artist, str]] = []
+    ax = axes_or_new(ax)
+    entries: Entries = []
     for arm, style in _styled(advice):
         ranks = np.linspace(1, arm.n, min(arm.n, _MOST_STEPS)).round().astype(int)
         values = arm.rewards[np.append(0, ranks - 1)]
@@ -35,21 +33,21 @@ def plot_distributions(advice: Recommendation, ax: Axes | None = None) -> Axes:
     entries.append((band, f"worst {100 * advice.alpha:g}%"))
     ax.set(title="Rewards so far", xlabel="Reward", ylabel="Results at or below", ylim=(0, 1.02))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
-    return _finished(ax, entries)
+    return finished(ax, entries)
 
 
 def plot_best_by_alpha(advice: Recommendation, ax: Axes | None = None) -> Axes:
     """Draw each arm's CVaR against α, under a strip that names the best-supported arm."""
-    ax = _new_axes() if ax is None else ax
+    ax = axes_or_new(ax)
     alphas = np.union1d(_ALPHAS, advice.alpha)
     cvars, best = advice.by_alpha(alphas)
-    entries: list[tuple[Artist, str]] = []
+    entries: Entries = []
     colours = {}
     for arm, style in _styled(advice):
         (line,) = ax.plot(alphas, cvars[arm.label], **style)
         entries.append((line, arm.label))
         colours[arm.label] = style["color"]
-    chosen = ax.axvline(advice.alpha, ymax=1 - _STRIP, color="0.45", linewidth=1, clip_on=False)
+    chosen = ax.axvline(advice.alpha, ymax=1 - _STRIP, color=GUIDE, linewidth=1, clip_on=False)
     entries.append((chosen, f"α = {100 * advice.alpha:g}%"))
 
     low, high = ax.get_ylim()
@@ -66,7 +64,7 @@ def plot_best_by_alpha(advice: Recommendation, ax: Axes | None = None) -> Axes:
         xlim=(0, 1),
     )
     ax.xaxis.set_major_formatter(PercentFormatter(1))
-    return _finished(ax, entries)
+    return finished(ax, entries)
 
 
 def recommendation_figure(advice: Recommendation) -> Figure:
@@ -83,23 +81,9 @@ def _draw_stretch(ax: Axes, left: float, right: float, label: str, colour: str) 
     # About 60 characters span the axes. Where a name does not fit, the colour tells the arm.
     if len(label) <= 60 * (right - left):
         place = (left + right) / 2, 1 - _STRIP / 2
-        ax.text(*place, label, ha="center", va="center", transform=ax.transAxes, **_PLAIN)
+        ax.text(*place, label, ha="center", va="center", transform=ax.transAxes, **PLAIN)
 
 
 def _styled(advice: Recommendation) -> list[tuple[ArmAdvice, dict[str, Any]]]:
     tried = (arm for arm in advice.arms if arm.n)
-    return [
-        (arm, {"color": colour, "linestyle": style})
-        for arm, colour, style in zip(tried, cycle(_COLOURS), cycle(_LINE_STYLES), strict=False)
-    ]
-
-
-def _new_axes() -> Axes:
-    return Figure(figsize=(8, 4.5), layout="constrained").add_subplot()
-
-
-def _finished(ax: Axes, entries: list[tuple[Artist, str]]) -> Axes:
-    ax.grid(alpha=0.25)
-    ax.spines[["top", "right"]].set_visible(False)
-    _draw_legend(ax, entries)
-    return ax
+    return [(arm, style.line) for arm, style in zip(tried, styles(), strict=False)]

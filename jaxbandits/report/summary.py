@@ -1,14 +1,11 @@
 """The summary of a study as CSV, for programs and spreadsheets."""
 
-import csv
-import io
 import json
 from collections.abc import Mapping
 from typing import Any
 
 from jaxbandits.report.curve import RegretCurve
-
-_FORMULA_STARTS = ("=", "+", "-", "@")
+from jaxbandits.report.formats import csv_text
 
 
 def summary_csv(
@@ -20,22 +17,14 @@ def summary_csv(
     """
     values = {label: (swept or {}).get(label, {}) for label in results}
     keys = list(dict.fromkeys(key for own in values.values() for key in own))
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["policy", "t", "runs", "mean", "sd", "stderr", *map(as_text, keys)])
+    rows: list[list[Any]] = [["policy", "t", "runs", "mean", "sd", "stderr", *keys]]
     for label, result in results.items():
         settings = [_as_cell(values[label].get(key, "")) for key in keys]
         for t, *statistics in zip(result.t, result.mean, result.sd, result.stderr, strict=True):
-            writer.writerow(
-                [as_text(label), int(t), result.runs, *map(float, statistics), *settings]
-            )
-    return text.getvalue()
+            rows.append([label, int(t), result.runs, *map(float, statistics), *settings])
+    return csv_text(rows)
 
 
-def _as_cell(value: Any) -> str:
-    return as_text(value) if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def as_text(label: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from evaluating the cell."""
-    return f"'{label}" if label.lstrip().startswith(_FORMULA_STARTS) else label
+def _as_cell(value: Any) -> Any:
+    is_plain = isinstance(value, str | int | float) and not isinstance(value, bool)
+    return value if is_plain else json.dumps(value, ensure_ascii=False)

@@ -36,7 +36,7 @@ def print_regret_table(results: Mapping[str, RegretCurve], console: Console) -> 
     times = [f"{t:,}" for t in first.t[rows]]
     means = np.array([result.mean[rows] for result in results.values()])
     stderrs = np.array([result.stderr[rows] for result in results.values()])
-    decimals = _decimals(means, stderrs)
+    decimals = decimals_for(means, stderrs)
     stub, headings = ["t", *times], list(results)
     if labels_down:
         stub, headings = ["policy", *results], [f"t = {t}" for t in times]
@@ -58,7 +58,7 @@ def print_regret_table(results: Mapping[str, RegretCurve], console: Console) -> 
         console.print(_table([stub, *group], labels_down), crop=False)
 
 
-def _decimals(means: np.ndarray, stderrs: np.ndarray) -> int:
+def decimals_for(means: np.ndarray, stderrs: np.ndarray) -> int:
     """Enough decimals for two digits of the typical standard error."""
     # Identical runs leave rounding noise, not a standard error.
     meaningful = stderrs[stderrs > 1e-9 * means]

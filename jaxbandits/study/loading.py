@@ -15,12 +15,15 @@ from jaxbandits.protocols import Figure, Objective
 from jaxbandits.registry import OBJECTIVES
 from jaxbandits.simulation import Result
 from jaxbandits.simulation.memory import host_memory
+from jaxbandits.simulation.result import html_table, with_error
 from jaxbandits.study.chunks import ChunkFile, chunk_files
 from jaxbandits.study.manifest import Manifest
 from jaxbandits.study.messages import blaming
 from jaxbandits.study.moments import Moments, Summary, of_blocks, per_run_arrays, result_of
 from jaxbandits.study.spans import gaps, in_words
 from jaxbandits.theory import LowerBound
+
+_SHOWN_CELLS = 40
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -42,6 +45,27 @@ class StudyResults(Mapping[str, Result | Summary]):
 
     def __repr__(self) -> str:
         return f"<StudyResults from {self.path}: {', '.join(map(repr, self))}>"
+
+    def _repr_html_(self) -> str:
+        """The objective's own figures where it has some, and otherwise the final regret."""
+        shown, horizon = list(self)[:_SHOWN_CELLS], self.manifest.study["checkpoints"][-1]
+        try:
+            figures = self.figures()
+        except UndefinedError:
+            figures = {}
+        figures = figures or {
+            label: {"mean regret": Figure(self[label].mean[-1], self[label].stderr[-1])}
+            for label in shown
+        }
+        names = list(dict.fromkeys(name for own in figures.values() for name in own))
+        rows = [
+            [label, *(with_error(*own[name]) if name in own else "" for name in names)]
+            for label, own in list(figures.items())[:_SHOWN_CELLS]
+        ]
+        title = f"{self.path}: {self[shown[0]].runs:,} runs to t = {horizon:,}, ± standard error"
+        if len(shown) < len(self):
+            title += f"; the first {len(shown)} of {len(self)} cells"
+        return html_table(title, ["policy", *names], rows)
 
     @property
     def study_text(self) -> str:

@@ -23,3 +23,20 @@ def result():
 @pytest.fixture
 def awkward_labels():
     return ["a_b & 50%", "$x", r"$\oops$", "_x", "[bold]", "[/x]", ":smile:", "../x", 'a,"b"']
+
+
+@pytest.fixture
+def timed():
+    """Make a best-arm result from its stopping times, with a horizon of 1000."""
+
+    def make(times, regret=1):
+        runs, stopped = len(times), np.isfinite(times)
+        return jb.Result(
+            t=np.array([1000]),
+            regret=np.full((runs, 1), float(regret)),
+            pulls=np.minimum(times, 1000).astype(int)[:, None] * [1, 0] + [-10, 10],
+            gaps=np.tile([0.0, 1.0], (runs, 1)),
+            measures={"stopping_time": times, "stopped": stopped, "wrong": np.zeros(runs, bool)},
+        )
+
+    return make

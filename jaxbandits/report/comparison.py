@@ -1,0 +1,155 @@
+"""Which policies differ by more than chance, and whether one is best."""
+
+import json
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxbandits.protocols import Figure
+from jaxbandits.report.curve import CONFIDENCE, RegretCurve, Results, check_results, half_width
+from jaxbandits.simulation import Result
+from jaxbandits.study import StudyResults, Summary
+
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The cells that face one problem.
+
+    Attributes:
+        scores: by label, from the lowest mean up.
+        differences: their rows of `paired_differences`.
+        best: the label that is significantly below every other, if there is one.
+    """
+
+    scores: dict[str, Figure]
+    differences: pd.DataFrame
+    best: str | None
+
+    @property
+    def leader(self) -> str:
+        return next(iter(self.scores))
+
+
+def paired_differences(results: Results) -> pd.DataFrame:
+    """A row for each two cells that face the same arms and objective.
+
+    `difference` is the mean over runs of the `measure` of `policy` less that of `other`: the final
+    regret, or for best-arm identification the stopping time, capped at the horizon. `low` and
+    `high` bound Student's interval, widened by Bonferroni's rule so that all those of one problem
+    hold together with 95% confidence. It is `significant` if it leaves out 0.
+
+    Summaries cannot be `paired`, so their `stderr` is the sum of the two, which no correlation
+    can exceed. A plain mapping does not say what its results faced: those are compared whose
+    gaps, runs and horizon are the same.
+    """
+    return pd.concat([each.differences for each in compare(results)], ignore_index=True)
+
+
+def compare(results: Results) -> list[Comparison]:
+    """One comparison for each problem, in the order of the labels."""
+    check_results(results)
+    groups: dict[Hashable, dict[str, RegretCurve]] = {}
+    for label, result in results.items():
+        groups.setdefault(_problem(results, label), {})[label] = result
+    return [_compared(group) for group in groups.values()]
+
+
+def stops(result: RegretCurve) -> bool:
+    """Whether runs end at a stopping time. Regret ends there too, so it cannot rank them."""
+    if isinstance(result, Summary):
+        return "measures.stopping_time" in result.means
+    return isinstance(result, Result) and "stopping_time" in result.measures
+
+
+def score(result: RegretCurve) -> Figure:
+    """What a cell is judged by: its final regret, or the pulls that it made before it stopped."""
+    if isinstance(result, Result):
+        values = _by_run(result)
+        stderr = values.std(ddof=1) / np.sqrt(result.runs) if result.runs > 1 else np.nan
+        return Figure(float(values.mean()), float(stderr))
+    if isinstance(result, Summary) and stops(result):
+        # The deviation of a sum is at most the sum of the deviations.
+        stderr = result.sds["pulls"].sum() / np.sqrt(result.runs)
+        return Figure(float(result.means["pulls"].sum()), float(stderr))
+    return Figure(float(result.mean[-1]), float(result.stderr[-1]))
+
+
+def _by_run(result: Result) -> np.ndarray:
+    return result.pulls.sum(axis=1, dtype=float) if stops(result) else result.regret[:, -1]
+
+
+def _problem(results: Results, label: str) -> Hashable:
+    if isinstance(results, StudyResults):
+        identity = results.manifest.cells[label].identity
+        return json.dumps([identity["arms"], identity["objective"]], sort_keys=True)
+    result = results[label]
+    if not isinstance(result, Result | Summary):
+        return label
+    gaps = result.gaps if isinstance(result, Result) else result.means["gaps"]
+    return result.runs, int(result.t[-1]), stops(result), gaps.shape, hash(gaps.tobytes())
+
+
+def _compared(group: Results) -> Comparison:
+    labels, cells = np.array(list(group), object), list(group.values())
+    scores = [score(cell) for cell in cells]
+    means, stderrs = np.array(scores).T
+    runs, (first, second) = cells[0].runs, np.triu_indices(len(cells), 1)
+    pairs = max(len(first), 1)
+
+    whole = [cell for cell in cells if isinstance(cell, Result)]
+    paired = len(whole) == len(cells)
+    stderr = _paired_stderrs(whole) if paired and runs > 1 else np.add.outer(stderrs, stderrs)
+    stderr = stderr[first, second]
+    noise = _ROUNDING * np.maximum(abs(means[first]), abs(means[second]))
+    difference = means[first] - means[second]
+    difference[abs(difference) <= noise] = 0
+    reach = half_width(stderr, runs, pairs)
+    # A few runs can all show one difference by luck, so that case must pass the sign test.
+    if 2 * 0.5**runs > (1 - CONFIDENCE) / pairs:
+        reach[stderr <= noise] = np.nan
+    significant = abs(difference) > reach
+
+    order = np.argsort(means, kind="stable")
+    leader = order[0]
+    is_clear = len(cells) > 1 and significant[(first == leader) | (second == leader)].all()
+    columns = {
+        "policy": labels[first],
+        "other": labels[second],
+        "measure": "stopping time" if stops(cells[0]) else "regret",
+        "difference": difference,
+        "stderr": stderr,
+        "low": difference - reach,
+        "high": difference + reach,
+        "significant": significant,
+        "paired": paired,
+    }
+    return Comparison(
+        {labels[index]: scores[index] for index in order},
+        pd.DataFrame(columns),
+        labels[leader] if is_clear and not _is_cut_short(cells[leader]) else None,
+    )
+
+
+def _paired_stderrs(cells: list[Result]) -> np.ndarray:
+    """`[cells, cells]`, from one matrix product, since 500 cells make 124,750 pairs."""
+    values = np.array([_by_run(cell) for cell in cells])
+    values -= values[0].copy()  # What all share would only cost digits.
+    values -= values.mean(axis=1, keepdims=True)
+    products, runs = values @ values.T, values.shape[1]
+    own = np.add.outer(products.diagonal(), products.diagonal())
+    squares = own - 2 * products
+    return np.sqrt(np.where(squares > 1e-14 * own, squares, 0) / (runs * (runs - 1)))
+
+
+def _is_cut_short(result: Any) -> bool:
+    """Whether some run did not stop. Its mean is then only a lower bound, which cannot win."""
+    if not stops(result):
+        return False
+    is_whole = isinstance(result, Result)
+    times = result.measures["stopping_time"] if is_whole else result.means["measures.stopping_time"]
+    return not np.isfinite(times).all()

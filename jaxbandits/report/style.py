@@ -1,0 +1,89 @@
+"""The look of every plot. Nothing imports pyplot, so the user's backend stays as it is."""
+
+import io
+import math
+from collections.abc import Iterator, Sequence
+from itertools import cycle
+from typing import Any, NamedTuple
+
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+# Okabe and Ito's colour-blind-safe palette, without its faint yellow. With five line styles or
+# markers, 35 curves are distinct, and neighbours differ in greyscale too.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#000000", "#56B4E9")
+_LINE_STYLES = ("solid", "dashed", "dashdot", "dotted", (0, (6, 1.5, 1, 1.5, 1, 1.5)))
+_MARKERS = ("o", "s", "^", "D", "v")
+MAX_CURVES = len(COLOURS) * len(_LINE_STYLES)
+FEW_CURVES = 12
+"""How many to draw of more than `MAX_CURVES`."""
+
+GUIDE = "0.45"
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+"""Users' labels are text, dollar signs included."""
+
+_LEGEND_ROWS = 20
+# TrueType, as publishers refuse Type 3 fonts. No date or random id, so that files are reproducible.
+_FILE_SETTINGS: Any = {"pdf.fonttype": 42, "svg.hashsalt": "jaxbandits"}
+_METADATA: dict[str, Any] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
+
+Entries = list[tuple[Any, str]]
+"""A legend's artists and their labels."""
+
+
+class Style(NamedTuple):
+    colour: str
+    dashes: Any
+    marker: str
+
+    @property
+    def line(self) -> dict[str, Any]:
+        return {"color": self.colour, "linestyle": self.dashes}
+
+
+def styles() -> Iterator[Style]:
+    """Endless, and in the same order for every plot, so that a policy keeps its look."""
+    return map(Style, cycle(COLOURS), cycle(_LINE_STYLES), cycle(_MARKERS))
+
+
+def axes_or_new(ax: Axes | None, height: float = 4.5) -> Axes:
+    return Figure(figsize=(8, height), layout="constrained").add_subplot() if ax is None else ax
+
+
+def label_rows(ax: Axes, labels: Sequence[str]) -> None:
+    """Name the rows y = 0, 1, ... from the top down."""
+    ax.set_yticks(range(len(labels)), labels, **PLAIN)
+    ax.set_ylim(len(labels) - 0.4, -0.6)
+
+
+def finished(ax: Axes, entries: Entries) -> Axes:
+    """Add the grid, and a legend beside the axes."""
+    ax.set_axisbelow(True)
+    ax.grid(alpha=0.25)
+    ax.spines[["top", "right"]].set_visible(False)
+    handles, labels = zip(*entries, strict=True)
+    legend = ax.legend(
+        handles,
+        labels,
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        ncols=math.ceil(len(entries) / _LEGEND_ROWS),
+        handlelength=3,
+        frameon=False,
+    )
+    for text in legend.get_texts():
+        text.set(**PLAIN)
+    return ax
+
+
+def rendered(figure: Figure, formats: Sequence[str] = tuple(_METADATA)) -> dict[str, bytes]:
+    """The figure's files by format, each grown to hold its legend and labels."""
+    files = {}
+    with rc_context(_FILE_SETTINGS):
+        box = figure.get_tightbbox().padded(0.15)
+        for name in formats:
+            file = io.BytesIO()
+            figure.savefig(file, format=name, dpi=200, bbox_inches=box, metadata=_METADATA[name])
+            files[name] = file.getvalue()
+    return files

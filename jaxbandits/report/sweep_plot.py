@@ -1,0 +1,161 @@
+"""The outcome against a swept value."""
+
+import json
+import math
+import textwrap
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+
+from jaxbandits.checks import flag
+from jaxbandits.errors import InputError, suggestion
+from jaxbandits.report.comparison import score, stops
+from jaxbandits.report.curve import CONFIDENCE, Results, check_results, half_width
+from jaxbandits.report.style import (
+    FEW_CURVES,
+    GUIDE,
+    MAX_CURVES,
+    PLAIN,
+    Entries,
+    axes_or_new,
+    finished,
+    styles,
+)
+from jaxbandits.study import StudyResults
+
+Swept = Mapping[str, Mapping[str, Any]]
+
+_MAX_TICKS = 12
+_MAX_MARKED = 40
+_LOG_BEYOND = 20
+
+
+def plot_sweep(
+    results: Results,
+    ax: Axes | None = None,
+    *,
+    parameter: str | None = None,
+    swept: Swept | None = None,
+    log_x: bool | None = None,
+) -> Axes:
+    """Draw final regret, or the stopping time of best-arm runs, against a swept value.
+
+    A line joins the cells that differ only in that value, and a cell without it is a level line.
+    Of more than 35 lines, the 12 that reach lowest are drawn.
+
+    Args:
+        parameter: as in ``"policy.c"``. It is needed only if several were swept.
+        swept: each label's values, as in ``{"ucb 1": {"c": 1}}``; by default, the study's.
+        log_x: by default, true for positive values that span a factor of 20 in uneven steps.
+    """
+    check_results(results)
+    if swept is None:
+        swept = results.swept if isinstance(results, StudyResults) else {}
+    values = {label: swept.get(label, {}) for label in results}
+    parameter = _chosen(parameter, swept_names(values))
+    scores = {label: score(result) for label, result in results.items()}
+    lines = _lines(results, values, parameter)
+    count = len(lines)
+    if count > MAX_CURVES:
+        lowest = sorted(lines, key=lambda key: min(scores[label].value for label in lines[key]))
+        lines = {key: lines[key] for key in lines if key in lowest[:FEW_CURVES]}
+
+    ax = axes_or_new(ax)
+    own = {label: its[parameter] for label, its in values.items() if parameter in its}
+    places, is_numeric = _place_values(ax, own, log_x)
+    entries: Entries = []
+    for (name, labels), style in zip(lines.items(), styles(), strict=False):
+        labels.sort(key=lambda label: places.get(label, 0))
+        y = np.array([scores[label].value for label in labels])
+        reach = np.array([half_width(scores[k].stderr, results[k].runs) for k in labels])
+        reach = np.nan_to_num(reach)
+        if labels[0] in places:
+            x = [places[label] for label in labels]
+            marker = style.marker if len(x) <= _MAX_MARKED else ""
+            look = style.line | ({} if is_numeric or not marker else {"linewidth": 0.6})
+            (line,) = ax.plot(x, y, **look, marker=marker, ms=4)
+            ax.vlines(x, y - reach, y + reach, color=style.colour, alpha=1 if marker else 0.2)
+        else:
+            line = ax.axhline(y[0], **style.line)
+            ax.axhspan(y[0] - reach[0], y[0] + reach[0], color=style.colour, alpha=0.2, lw=0)
+        entries.append((line, name))
+    if any(result.runs > 1 for result in results.values()):
+        bar = Line2D([], [], color=GUIDE, marker="|", ms=12, mew=1.5, ls="")
+        entries.append((bar, f"{CONFIDENCE:.0%} confidence\ninterval of the mean"))
+    if len(lines) < count:
+        entries.append((Line2D([], [], ls=""), f"The {len(lines)} lowest of {count} lines"))
+
+    ax.set_xlabel(parameter, **PLAIN)
+    is_time = any(map(stops, results.values()))
+    ax.set_ylabel("Mean stopping time, capped at the horizon" if is_time else "Mean final regret")
+    ax.set_ylim(bottom=0)
+    return finished(ax, entries)
+
+
+def swept_names(swept: Swept) -> list[str]:
+    return list(dict.fromkeys(name for own in swept.values() for name in own))
+
+
+def _chosen(parameter: str | None, names: list[str]) -> str:
+    if not names:
+        raise InputError(
+            'nothing was swept. Load a study with a sweep, or pass swept={label: {"c": 1}}.'
+        )
+    if parameter is None and len(names) == 1:
+        return names[0]
+    if parameter is None or parameter not in names:
+        hint = suggestion(parameter, names)
+        raise InputError(f"parameter must name a swept value, but is {parameter!r}.{hint}")
+    return parameter
+
+
+def _lines(results: Results, values: Swept, parameter: str) -> dict[str, list[str]]:
+    """The labels on each line, by its name in the legend."""
+    cells = results.manifest.cells if isinstance(results, StudyResults) else {}
+    lines: dict[tuple[str, str], list[str]] = {}
+    names = {}
+    for label, own in values.items():
+        others = {name: value for name, value in own.items() if name != parameter}
+        policy = cells[label].policy_label if cells else ""
+        key = (policy, _text(others)) if parameter in own else (label, "")
+        settings = ", ".join(f"{name}={_short(value)}" for name, value in others.items())
+        name = f"{policy} ({settings})" if policy and settings else policy or settings or "mean"
+        names[key] = name if parameter in own else label
+        lines.setdefault(key, []).append(label)
+    found: dict[str, list[str]] = {}
+    for number, (key, labels) in enumerate(lines.items(), start=1):
+        found[f"{names[key]} #{number}" if names[key] in found else names[key]] = labels
+    return found
+
+
+def _place_values(
+    ax: Axes, values: Mapping[str, Any], log_x: bool | None
+) -> tuple[dict[str, float], bool]:
+    """Each label's x, and whether that is its value. Lists and words are spaced evenly."""
+    if all(isinstance(value, Real) and not isinstance(value, bool) for value in values.values()):
+        distinct = np.unique(list(values.values()))
+        if log_x is None:
+            steps = np.diff(distinct)
+            is_wide = distinct[-1] >= _LOG_BEYOND * distinct[0] > 0
+            log_x = bool(is_wide and steps[-1] >= 2 * steps[0])
+        ax.set_xscale("log" if flag("log_x", log_x) else "linear")
+        return dict(values), True
+    kinds = {_text(value): value for value in values.values()}
+    ticks = range(0, len(kinds), math.ceil(len(kinds) / _MAX_TICKS))
+    names = [_short(value) for value in kinds.values()][:: ticks.step]
+    slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if len("".join(names)) > 50 else {}
+    ax.set_xticks(ticks, names, **slant, **PLAIN)
+    places = {text: place for place, text in enumerate(kinds)}
+    return {label: places[_text(value)] for label, value in values.items()}, False
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _short(value: Any) -> str:
+    return textwrap.shorten(_text(value), 48, placeholder=" …")

@@ -1,0 +1,80 @@
+import csv
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import jaxbandits as jb
+from jaxbandits.report import regret_table
+from jaxbandits.report.formats import latex_text, markdown_text
+
+LABELS = ["a_b & 50%", "$x", "<b>", "a|b", "=1+1", "ε-greedy Δ", "[1]", "*", r"\oops{", "é 中 #~^"]
+
+
+@pytest.fixture
+def results(result):
+    noise = np.random.default_rng(0).normal(size=(len(LABELS), 20, 2))
+    return {label: result(10 * (n + 1) + noise[n]) for n, label in enumerate(LABELS)}
+
+
+def test_markdown(result):
+    results = {"a|b": result([[1], [2], [3]]), "<b>": result([[11], [12.1], [13]])}
+    assert regret_table(results).splitlines()[:4] == [
+        "| policy | t = 1,000 |",
+        "| :-- | --: |",
+        r"| **a\|b** | **2.00 ± 0.58** |",
+        r"| \<b\> | 12.03 ± 0.58 |",
+    ]
+
+
+def test_csv_is_exact_and_inert(results):
+    rows = list(csv.DictReader(regret_table(results, "csv").splitlines()))
+    assert [row["policy"] for row in rows[::2]] == [x.replace("=", "'=") for x in LABELS]
+    assert [float(row["stderr"]) for row in rows[:2]] == results[LABELS[0]].stderr.tolist()
+    assert [(row["policy"], row["t"]) for row in rows if row["best"] == "True"] == [
+        (LABELS[0], "2000")
+    ]
+
+
+def test_a_checkpoint_that_a_result_lacks_is_blank(result):
+    table = regret_table({"short": result([[1]]), "long": result([[1, 2]])})
+    assert "| short | 1.000 |  |" in table
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_latex_compiles(results, result, tmp_path):
+    characters = "".join(
+        map(chr, [*range(32, 0x250), *range(0x391, 0x3FF), *range(0x2010, 0x2270)])
+    )
+    many = {characters[at : at + 20]: result([[1]]) for at in range(0, len(characters), 20)}
+    tables = regret_table(results, "latex"), regret_table(many, "latex")
+    assert r"\textbf{a\_b \& 50\%}" in tables[0]
+    assert r"$\varepsilon$-greedy $\Delta$" in tables[0]
+    assert "longtable" in tables[1]
+    preamble = r"\documentclass{article}\usepackage{booktabs,longtable}\begin{document}"
+    (tmp_path / "paper.tex").write_text("\n".join([preamble, *tables, r"\end{document}"]), "utf-8")
+    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "-draftmode", "paper.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, errors="replace")
+    assert done.returncode == 0, done.stdout
+
+
+@settings(derandomize=True, database=None)
+@given(st.text("ab\\|&%{}$_ é"))
+def test_no_label_can_end_its_cell(label):
+    assert "|" not in markdown_text(label).replace("\\\\", "").replace("\\|", "")
+    bare = latex_text(label)
+    for sign in "&%{}$_":
+        bare = bare.replace(f"\\{sign}", "")
+    assert not set(bare) & set("&%$_")
+    assert bare.count("{") == bare.count("}")
+
+
+def test_bad_arguments_are_named(results):
+    with pytest.raises(jb.InputError, match=r"format .* 'tex'"):
+        regret_table(results, "tex")
+    for bad in [{}, results["$x"], {"a": 1}]:
+        with pytest.raises(jb.InputError, match="results must map"):
+            regret_table(bad)
