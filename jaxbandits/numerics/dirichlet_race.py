@@ -80,7 +80,7 @@ class Brackets(Module):
 def contending_cvars(rewards: SortedRewards, alpha: Array, rng: Stream) -> Array:
     """`[K, ...]` scores whose argmax, ties included, is that of independent Dirichlet CVaRs.
 
-    `rewards` must be cut by `RankGroups` at this `alpha`. Each arm's bound counts as one more value.
+    `rewards` must be cut by `RankGroups` at this `alpha`. Each arm's bound is one more value.
     """
     tail_rng, group_rng, member_rng = rng.split(3)
     ones = jnp.ones(rewards.counts.shape, float)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import jax.numpy as jnp
 import numpy as np
@@ -44,14 +44,16 @@ class Extreme(Objective):
     unless that arm is continuous, with a finite mean. Baudry, Russac and Kaufmann (2022).
 
     Args:
-        draws: by default the longest horizon. Give the horizon itself to rank arms whose tails
-            cross only beyond it.
+        draws: by default the horizon. Give more to rank arms whose tails cross only beyond it.
     """
 
-    draws: int = static()
+    draws: int | None = static()
 
-    def __init__(self, draws: int = MAX_DRAWS) -> None:
-        self.draws = whole_number("draws", draws, 1, MAX_DRAWS)
+    def __init__(self, draws: int | None = None) -> None:
+        self.draws = None if draws is None else whole_number("draws", draws, 1, MAX_DRAWS)
+
+    def at_horizon(self, horizon: int) -> Self:
+        return self.replace(draws=self.draws or horizon)
 
     def check(self, arms: Arms, setting: Setting) -> None:
         if len(arms.phases()) > 1:
@@ -63,7 +65,8 @@ class Extreme(Objective):
                 "The extreme objective ranks arms on the host, so they cannot be traced."
             )
         distinct = _without_copies(arms)
-        medians = quantile_of_maximum(distinct.cdf, np.shape(distinct.mean()), self.draws, 0.5)
+        draws = self.draws or MAX_DRAWS  # Outside a simulation there is no horizon.
+        medians = quantile_of_maximum(distinct.cdf, np.shape(distinct.mean()), draws, 0.5)
         highest = medians.max(axis=-1, keepdims=True)
         best = medians >= highest - TIE * np.abs(highest)
         return np.broadcast_to(best, np.shape(arms.mean())).astype(float)

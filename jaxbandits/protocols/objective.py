@@ -1,7 +1,7 @@
 """The protocol of an objective."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from jaxbandits.module import Module
 from jaxbandits.protocols.arms import Arms
@@ -26,6 +26,10 @@ class Objective(Module):
     def values(self, arms: Arms) -> Any:
         """The arms' values, `[K]` or `[runs, K]`."""
         raise NotImplementedError
+
+    def at_horizon(self, horizon: int) -> Self:
+        """The objective with whatever depends on the horizon filled in."""
+        return self
 
     def check(self, arms: Arms, setting: Setting) -> None:
         """Raise `InputError` if the objective does not apply. It runs before any compilation."""

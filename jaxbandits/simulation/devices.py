@@ -6,7 +6,7 @@ from jaxbandits.errors import InputError
 
 _REMEDIES = {
     "cpu": "Add cpu to the JAX_PLATFORMS environment variable.",
-    "gpu": 'For an NVIDIA GPU, install its driver and run: pip install "jax[cuda13]"',
+    "gpu": 'For an NVIDIA GPU, install its driver and run: pip install "jax[cuda]"',
     "tpu": 'On a TPU machine, run: pip install "jax[tpu]"',
 }
 

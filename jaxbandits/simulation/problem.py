@@ -10,6 +10,7 @@ from jaxbandits.checks import is_traced, require_instance, whole_number
 from jaxbandits.errors import InputError
 from jaxbandits.objectives import Mean
 from jaxbandits.protocols import Arms, Objective, Policy, Setting
+from jaxbandits.protocols.parameters import greatest, least
 from jaxbandits.registry import OBJECTIVES
 
 MAX_BATCH_SIZE = 10**9
@@ -37,6 +38,20 @@ def checked_setting(policy: Policy, arms: Arms, horizon: int, batch_size: int = 
     setting = Setting.of(arms.rewards(), arms.num_arms, horizon)
     policy.check(setting)
     return setting
+
+
+def require_ranked(arms: Arms, objective: Objective) -> None:
+    """Refuse arms to which the objective gives no finite values, in whichever run."""
+    for end in (least, greatest):
+        corner = arms.map_parameters(lambda value, _, end=end: end(value))  # type: ignore[misc]
+        for _, phase in corner.phases():
+            with np.errstate(all="ignore"):
+                finite = np.isfinite(objective.values(phase))
+            if not finite.all():
+                raise InputError(
+                    f"The objective {type(objective).__name__} gives arm "
+                    f"{np.argwhere(~finite)[0, -1]} no finite value: its tail is too heavy."
+                )
 
 
 def count_runs(runs: int | None, arms: Arms) -> int | None:

@@ -21,7 +21,7 @@ from jaxbandits.simulation.devices import local_devices
 from jaxbandits.simulation.driver import Driver
 from jaxbandits.simulation.layout import plan_layout
 from jaxbandits.simulation.memory import require_memory
-from jaxbandits.simulation.problem import check_parts, checked_setting, count_runs
+from jaxbandits.simulation.problem import check_parts, checked_setting, count_runs, require_ranked
 from jaxbandits.simulation.result import Result
 from jaxbandits.simulation.scoring import Scorer
 from jaxbandits.simulation.sizes import MAX_RUNS, check_sizes
@@ -51,9 +51,10 @@ class Simulation:
                 "vmap or grad, use jb.expected_regret."
             )
         objective = check_parts(policy, arms, objective)
-        self.policy, self.arms, self.objective = policy, arms, objective
         sizes = check_sizes(horizon, count_runs(runs, arms), seed, checkpoints, chunk_size)
         self.horizon, self.runs, self.seed = sizes.horizon, sizes.runs, sizes.seed
+        objective = objective.at_horizon(self.horizon)
+        self.policy, self.arms, self.objective = policy, arms, objective
         self.t = sizes.checkpoints
         self.first_run = whole_number("first_run", first_run, 0, MAX_RUNS - self.runs)
         self.setting = checked_setting(policy, arms, self.horizon, batch_size)
@@ -62,9 +63,8 @@ class Simulation:
         self.result_bytes = 8 * self.runs * (len(self.t) + 2 * self.setting.num_arms)
         objective.check(arms, self.setting)
         self._scorer = Scorer.of(policy, arms, objective, self.t)
-        problem, one_run = self._chunk(np.array([self.first_run]), self._scorer.recorder)
-        for _, phase in problem.phases():
-            objective.values(phase)  # It refuses arms that it cannot rank.
+        require_ranked(arms, objective)
+        _, one_run = self._chunk(np.array([self.first_run]), self._scorer.recorder)
         shapes = jax.eval_shape(Chunk.start, one_run, self.setting)
         self._layout = plan_layout(shapes, self.runs, sizes.chunk_size, local_devices(device))
         self.precision = jnp.result_type(float).name

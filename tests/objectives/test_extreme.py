@@ -68,3 +68,22 @@ def test_taking_turns_has_the_measures_of_theory():
     quantile = (1 - (1 - expected**-2) ** 2) ** -0.5
     value, stderr = Extreme.summarise(result.measures, result.pulls, result.gaps)["proxy regret"]
     assert abs(value - (1 - quantile / expected)) < 3.9 * stderr < 0.06
+
+
+def test_a_simulation_ranks_the_arms_for_its_own_horizon():
+    arms, policy = jb.arms.Gaussian([10, 0], sd=[1, 3]), jb.policies.uniform_sampling()
+    simulation = jb.Simulation(policy, arms, horizon=200, runs=1, objective=Extreme())
+    assert simulation.objective.values(arms).tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("arms", "objective"),
+    [
+        (jb.arms.StudentT([1, 3]), jb.objectives.CVaR(0.2)),
+        (jb.arms.Pareto([0.9, 2]), jb.objectives.CVaR(1)),
+        (jb.arms.Pareto(jb.arms.RandomUniform(0.999, 3, arms=2)), jb.objectives.Mean()),
+    ],
+)
+def test_regret_without_finite_values_is_refused_before_any_work(arms, objective):
+    with pytest.raises(ValueError, match="finite"):
+        jb.Simulation(jb.policies.rb_sda(), arms, horizon=10, runs=100, objective=objective)

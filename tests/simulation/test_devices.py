@@ -45,7 +45,7 @@ def test_an_absent_device_says_what_to_install(device, extra, monkeypatch):
         raise RuntimeError(f"Unknown backend {backend}")
 
     monkeypatch.setattr(jax, "local_devices", absent)
-    with pytest.raises(jb.InputError, match=rf'pip install "jaxbandits\[{extra}\]"'):
+    with pytest.raises(jb.InputError, match=rf'pip install "jax\[{extra}\]"'):
         simulation(device)
 
 
