@@ -11,6 +11,7 @@ from jaxbandits.errors import InputError
 from jaxbandits.module import Module, static
 from jaxbandits.numerics.axes import one_hot, pick
 from jaxbandits.numerics.choice import ArmSet, random_argmax
+from jaxbandits.numerics.dirichlet_race import RankGroups
 from jaxbandits.numerics.evidence import Costs, Evidence
 from jaxbandits.numerics.fusion import materialize
 from jaxbandits.numerics.stream import Stream
@@ -48,7 +49,7 @@ class TopTwo(Policy):
     def check(self, setting: Setting) -> None:
         require_bounded("top-two", self.bound, setting)
         if not is_traced(setting.rewards):
-            setting.rewards.require_within(Interval(0), "top-two")
+            setting.rewards.require_within(Interval(0), "top-two", RankGroups.suited_to(1.0))
 
     def is_valid(self, setting: Setting) -> Array:
         inside = jnp.all(setting.rewards.low >= 0) & jnp.all(setting.rewards.high <= self.bound)
@@ -102,7 +103,7 @@ class TopTwo(Policy):
 
     @property
     def _dirichlet(self) -> BCVTS:
-        return BCVTS(1.0, self.bound, "top-two")
+        return BCVTS(1.0, self.bound, "top-two", RankGroups.suited_to(1.0))
 
     def _prior(self, setting: Setting) -> Any:
         """The state of NPTS, which holds the bound, after a reward of 0 from each arm."""
