@@ -54,7 +54,7 @@ class Table:
     Attributes:
         records: the rows of the CSV, after its own headings.
         labels: how many columns on the left hold text.
-        best: the rows to set in bold.
+        best: the rows whose first and last cells are bold.
     """
 
     caption: str
@@ -98,7 +98,8 @@ class Table:
             [escape(" ".join(cell.split())) for cell in row] for row in [self.headings, *self.rows]
         ]
         for index in self.best:
-            rows[index + 1] = [bold.format(cell) if cell else "" for cell in rows[index + 1]]
+            row = rows[index + 1]
+            row[0], row[-1] = (cell and bold.format(cell) for cell in (row[0], row[-1]))
         return rows
 
 
@@ -131,7 +132,7 @@ def latex_text(text: str) -> str:
 def _latex_character(character: str) -> str:
     if character in _LATEX or " " <= character <= "~":
         return _LATEX.get(character, character)
-    letter, *marks = unicodedata.normalize("NFD", character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
     if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
         return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
     return f"{{[}}U+{ord(character):04X}{{]}}"

@@ -48,8 +48,8 @@ def write_report(results_or_dir: Results | str | PathLike[str], out: str | PathL
     Only the unedited files of an earlier report are replaced. If another file is in the way,
     it raises `InputError` and writes nothing.
     """
-    is_folder = isinstance(results_or_dir, str | PathLike)
-    results: Any = load(Path(results_or_dir)) if is_folder else results_or_dir  # type: ignore[arg-type]
+    given = results_or_dir
+    results: Results = load(Path(given)) if isinstance(given, str | PathLike) else given
     comparisons = compare(results)
     is_timed = any(map(stops, results.values()))
     notes = [NOT_BY_REGRET] if is_timed else []

@@ -14,6 +14,7 @@ from jaxbandits.report.curve import CONFIDENCE, Results, check_results, half_wid
 from jaxbandits.report.style import (
     COLOURS,
     GUIDE,
+    INTERVAL,
     MAX_CURVES,
     Entries,
     axes_or_new,
@@ -25,7 +26,7 @@ from jaxbandits.theory import LowerBound
 
 _QUANTILES = (0.1, 0.9)
 _BANDS = {
-    "confidence": f"{CONFIDENCE:.0%} confidence\ninterval of the mean",
+    "confidence": INTERVAL,
     "quantiles": f"{_QUANTILES[0]:.0%} to {_QUANTILES[1]:.0%}\nquantiles of the runs",
 }
 _BAND_OPACITY = 0.2

@@ -11,14 +11,21 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 from jaxbandits.errors import UndefinedError
 from jaxbandits.report.comparison import stops
 from jaxbandits.report.curve import (
-    CONFIDENCE,
     RegretCurve,
     Results,
     check_results,
     half_width,
     with_each_run,
 )
-from jaxbandits.report.style import GUIDE, Entries, axes_or_new, finished, label_rows, styles
+from jaxbandits.report.style import (
+    GUIDE,
+    Entries,
+    axes_or_new,
+    finished,
+    interval_entry,
+    label_rows,
+    styles,
+)
 from jaxbandits.simulation import Result
 from jaxbandits.study import Summary
 
@@ -81,8 +88,7 @@ def plot_pull_shares(results: Results, ax: Axes | None = None) -> Axes:
         bars = ax.errorbar(x, own.mean, own.reach, fmt=style.marker, ms=5, color=style.colour)
         entries.append((bars.lines[0], label))
     if any(result.runs > 1 for result in results.values()):
-        bar = Line2D([], [], color=GUIDE, marker="|", ms=12, mew=1.5, ls="")
-        entries.append((bar, f"{CONFIDENCE:.0%} confidence\ninterval of the mean"))
+        entries.append(interval_entry())
 
     means = np.concatenate([own.mean for own in shares.values()])
     if means.max() > _LOG_BEYOND * means.min() > 0:

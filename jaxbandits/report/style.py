@@ -9,6 +9,9 @@ from typing import Any, NamedTuple
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from jaxbandits.report.curve import CONFIDENCE
 
 # Okabe and Ito's colour-blind-safe palette, without its faint yellow. With five line styles or
 # markers, 35 curves are distinct, and neighbours differ in greyscale too.
@@ -20,6 +23,7 @@ FEW_CURVES = 12
 """How many to draw of more than `MAX_CURVES`."""
 
 GUIDE = "0.45"
+INTERVAL = f"{CONFIDENCE:.0%} confidence\ninterval of the mean"
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 """Users' labels are text, dollar signs included."""
 
@@ -55,6 +59,11 @@ def label_rows(ax: Axes, labels: Sequence[str]) -> None:
     """Name the rows y = 0, 1, ... from the top down."""
     ax.set_yticks(range(len(labels)), labels, **PLAIN)
     ax.set_ylim(len(labels) - 0.4, -0.6)
+
+
+def interval_entry() -> tuple[Line2D, str]:
+    """What a legend says of error bars."""
+    return Line2D([], [], color=GUIDE, marker="|", ms=12, mew=1.5, ls=""), INTERVAL
 
 
 def finished(ax: Axes, entries: Entries) -> Axes:

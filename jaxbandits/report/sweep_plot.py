@@ -14,15 +14,15 @@ from matplotlib.lines import Line2D
 from jaxbandits.checks import flag
 from jaxbandits.errors import InputError, suggestion
 from jaxbandits.report.comparison import score, stops
-from jaxbandits.report.curve import CONFIDENCE, Results, check_results, half_width
+from jaxbandits.report.curve import Results, check_results, half_width
 from jaxbandits.report.style import (
     FEW_CURVES,
-    GUIDE,
     MAX_CURVES,
     PLAIN,
     Entries,
     axes_or_new,
     finished,
+    interval_entry,
     styles,
 )
 from jaxbandits.study import StudyResults
@@ -76,16 +76,15 @@ def plot_sweep(
         if labels[0] in places:
             x = [places[label] for label in labels]
             marker = style.marker if len(x) <= _MAX_MARKED else ""
-            look = style.line | ({} if is_numeric or not marker else {"linewidth": 0.6})
-            (line,) = ax.plot(x, y, **look, marker=marker, ms=4)
+            width = None if is_numeric or not marker else 0.6
+            (line,) = ax.plot(x, y, **style.line, linewidth=width, marker=marker, ms=4)
             ax.vlines(x, y - reach, y + reach, color=style.colour, alpha=1 if marker else 0.2)
         else:
             line = ax.axhline(y[0], **style.line)
             ax.axhspan(y[0] - reach[0], y[0] + reach[0], color=style.colour, alpha=0.2, lw=0)
         entries.append((line, name))
     if any(result.runs > 1 for result in results.values()):
-        bar = Line2D([], [], color=GUIDE, marker="|", ms=12, mew=1.5, ls="")
-        entries.append((bar, f"{CONFIDENCE:.0%} confidence\ninterval of the mean"))
+        entries.append(interval_entry())
     if len(lines) < count:
         entries.append((Line2D([], [], ls=""), f"The {len(lines)} lowest of {count} lines"))
 

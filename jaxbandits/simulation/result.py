@@ -68,7 +68,7 @@ class Result:
             )
         shown = np.unique(np.linspace(len(self.t) - 1, 0, _SHOWN_CHECKPOINTS).round().astype(int))
         mean, stderr = self.mean, self.stderr
-        rows = [[f"{self.t[at]:,}", with_error(mean[at], stderr[at])] for at in shown]
+        rows = [[f"{self.t[at]:,}", with_error(mean[at], stderr[at])] for at in shown.tolist()]
         return html_table(title, ["t", "mean regret ± standard error"], rows)
 
 

@@ -1,3 +1,4 @@
+import dataclasses
 import re
 from pathlib import Path
 
@@ -93,3 +94,5 @@ def test_results_display_in_a_notebook(result, timed):
     for name in ("v1", "v1-summary"):
         results = jb.load(STORED / name)
         assert results._repr_html_().count("<tr>") == 1 + len(results)
+    relabelled = dataclasses.replace(results, path=Path("<b>"))
+    assert "&lt;b&gt;" in relabelled._repr_html_()
