@@ -49,7 +49,7 @@ class TopTwo(Policy):
     def check(self, setting: Setting) -> None:
         require_bounded("top-two", self.bound, setting)
         if not is_traced(setting.rewards):
-            setting.rewards.require_within(Interval(0), "top-two", RankGroups.suited_to(1.0))
+            setting.rewards.require_within(Interval(0), "top-two")
 
     def is_valid(self, setting: Setting) -> Array:
         inside = jnp.all(setting.rewards.low >= 0) & jnp.all(setting.rewards.high <= self.bound)
