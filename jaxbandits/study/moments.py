@@ -42,7 +42,8 @@ class Summary:
     def of(cls, result: Result) -> Self:
         others = {name: rows for name, rows in per_run_arrays(result).items() if name != "regret"}
         means = {name: rows.mean(axis=0) for name, rows in others.items()}
-        sds = {name: _sd(result.runs, rows.var(axis=0)) for name, rows in others.items()}
+        with np.errstate(invalid="ignore"):  # A run that did not stop has an infinite time.
+            sds = {name: _sd(result.runs, rows.var(axis=0)) for name, rows in others.items()}
         return cls(
             result.t, result.runs, {"regret": result.mean} | means, {"regret": result.sd} | sds
         )

@@ -10,7 +10,7 @@ import jax
 
 from jaxbandits.errors import InputError
 
-_PACKAGE = Path(__file__).parents[1]
+_INSTALLED = (Path(sys.prefix), Path(sys.base_prefix), Path(__file__).parents[1])
 
 
 def load_plugins(paths: list[Path]) -> dict[str, str]:
@@ -33,7 +33,7 @@ def load_plugins(paths: list[Path]) -> dict[str, str]:
             raise InputError(f"{where}: {type(error).__name__}: {error}") from None
     for name in sorted(set(sys.modules) - known):
         file = Path(getattr(sys.modules[name], "__file__", None) or sys.prefix)
-        installed = any(map(file.is_relative_to, (sys.prefix, sys.base_prefix, _PACKAGE)))
+        installed = any(file.is_relative_to(root) for root in _INSTALLED)
         if file.is_file() and not installed and "site-packages" not in file.parts:
             digests[f"module {name}"] = hashlib.sha256(file.read_bytes()).hexdigest()
     if paths and not jax.threefry_partitionable.value:  # It changes the draws of `jax.random`.
