@@ -46,6 +46,7 @@ class MixesRuns(Greedy):
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow
 def test_every_built_in_policy_conforms(name):
     jb.testing.check_policy(built(name))
 

@@ -34,8 +34,8 @@ class TailComparison:
     def __str__(self) -> str:
         text = (
             f"Against arm {self.arm} the condition {'holds' if self.holds else 'fails'}: at "
-            f"x = {self.x:.4g}, the lowest point probed, the best arm's "
-            f"{'mass' if self.atom else 'density'} is {self.ratio:.4g} times this arm's."
+            f"x = {self.x:.4g}, the lowest point probed, the ratio of the best arm's "
+            f"{'mass' if self.atom else 'density'} to this arm's is {self.ratio:.4g}."
         )
         if self.holds and self.levels_off:
             text += (

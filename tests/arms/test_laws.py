@@ -135,6 +135,7 @@ def unbounded(p):
 
 
 @pytest.mark.parametrize("build", [bounded, unbounded])
+@pytest.mark.slow
 def test_traced_laws_have_the_hosts_values_and_slopes(build):
     x = np.array([[-1], [0], [0.25], [1], [20]])
 

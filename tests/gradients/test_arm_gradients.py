@@ -125,6 +125,7 @@ def clipped(x):
         (policies.b_cvts(0.5, 1.0), clipped, jb.objectives.CVaR(0.5)),
     ],
 )
+@pytest.mark.slow
 def test_gradients_match_finite_differences(policy, build, objective):
     x, step, sizes = 0.6, 0.04, {"horizon": 20, "runs": 30_000, "objective": objective}
     estimate = jb.regret_gradient(lambda x: (policy, build(x)), x, seed=1, **sizes)

@@ -85,7 +85,7 @@ def test_on_binary_rewards_it_is_bernoulli_kl_ucb_in_constant_memory():
 
 @pytest.mark.parametrize("build", [bounded_imed, empirical_kl_ucb])
 def test_bad_bounds_are_refused(build):
-    with pytest.raises(jb.InputError, match=r"bound 0\.5 needs rewards in .* pay in \[0, 1\]"):
+    with pytest.raises(jb.InputError, match=r"at most bound = 0\.5, but arm 0 can pay 1"):
         jb.simulate(build(0.5), jb.arms.Bernoulli([0.5, 0.4]), horizon=10, runs=1)
     with pytest.raises(jb.InputError, match="bound must be finite"):
         build(np.inf)

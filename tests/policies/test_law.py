@@ -106,6 +106,7 @@ def test_arms_with_means_0_and_1(name):
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow
 def test_vmap_gives_the_same_pulls_as_the_run_axis(name):
     policy, _, rewards = CASES[name]
     assert policy.run_axis
@@ -114,6 +115,7 @@ def test_vmap_gives_the_same_pulls_as_the_run_axis(name):
 
 
 @pytest.mark.parametrize("name", [*NAMES, "ssmc, forced, real"])
+@pytest.mark.slow
 def test_the_law_is_the_same_under_x64(name):
     with jax.enable_x64(True):
         pulls = play(name, table_for(name))

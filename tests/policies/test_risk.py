@@ -135,6 +135,7 @@ def test_optimistic_indices_match_their_definitions(contest, alpha):
         np.testing.assert_allclose(index, expected, rtol=1e-5, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_b_cvts_conforms_on_continuous_arms():
     jb.testing.check_policy(policies.b_cvts(0.5, 1.0), jb.arms.Uniform([0, 0.1], [1, 0.9]))
 
