@@ -1,3 +1,4 @@
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -99,3 +100,12 @@ def test_mistakes_in_a_users_parts_are_named():
     ]:
         with pytest.raises(ValueError, match=message):
             mistake()
+
+
+def test_an_index_written_for_one_run_gets_the_fast_path_and_sees_one_run():
+    class Noisy(IndexPolicy):
+        def index(self, tally, t, rng):
+            return tally.means / (1 + tally.means.sum()) + jax.random.normal(rng.key(), (3,)) / t
+
+    assert Noisy.run_axis
+    jb.testing.check_policy(Noisy())

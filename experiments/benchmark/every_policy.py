@@ -1,8 +1,9 @@
-"""Time every policy on continuous arms, and the manual's own-policy example against UCB."""
+"""Time every policy, or those named, on continuous arms, and the manual's own-policy example against UCB."""
 
 import inspect
 import re
 import runpy
+import sys
 import tempfile
 from dataclasses import replace
 from functools import partial
@@ -43,7 +44,7 @@ def manuals_policy() -> jb.protocols.Policy:
 def main() -> None:
     timing.pin_to_cores(1)
     print(f"{timing.describe_machine()}\nCPU seconds for 1,000 runs of 10,000 pulls, from 32 runs")
-    for name in list(POLICIES):
+    for name in sys.argv[1:] or list(POLICIES):
         case = Case(name, built(name), CONTINUOUS, runs=32, baseline_runs=0)
         if name not in FINITE_ONLY:
             compiling = timing.compile_seconds(case)

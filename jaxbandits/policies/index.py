@@ -22,11 +22,12 @@ class IndexPolicy(Policy):
     _maps_index: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
+        declared = "run_axis" in vars(cls)
         super().__init_subclass__()
         # If all that is new is an index for one run, only that needs `vmap`, which is faster.
         methods = ("init", "select", "update", "describe", "log_probabilities")
         only_index = all(getattr(cls, name) is getattr(IndexPolicy, name) for name in methods)
-        cls._maps_index = only_index and not cls.run_axis and "run_axis" not in vars(cls)
+        cls._maps_index = only_index and not (declared or cls.run_axis)
         cls.run_axis |= cls._maps_index
 
     def index(self, state: Any, t: Array, rng: Stream) -> Array:
