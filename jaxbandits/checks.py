@@ -36,6 +36,7 @@ class Interval:
 
 REAL = Interval()
 UNIT = Interval(0, 1)
+SHARE = Interval(0, 1, open_below=True)
 POSITIVE = Interval(0, open_below=True)
 NON_NEGATIVE = Interval(0)
 SCALE = Interval(1 / LARGEST)

@@ -1,4 +1,4 @@
-"""Time every policy, or those named, on continuous arms, and the manual's own-policy example against UCB."""
+"""Time the policies named, or all, on continuous arms; and the manual's own policy against UCB."""
 
 import inspect
 import re

@@ -4,11 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from jaxbandits.checks import NON_NEGATIVE, Interval, is_traced, number, numbers
+from jaxbandits.checks import NON_NEGATIVE, SHARE, is_traced, number, numbers
 from jaxbandits.errors import InputError
 from jaxbandits.numerics.namespace import numpy_for
-
-ALPHAS = Interval(0, 1, open_below=True)
 
 
 def cvar(values: Any, alpha: Any, weights: Any = None) -> Any:
@@ -23,13 +21,13 @@ def cvar(values: Any, alpha: Any, weights: Any = None) -> Any:
         alpha: in (0, 1]: a number, or an array that broadcasts against `[...]`.
         weights: `[..., M]`, scaled here to sum to 1. By default they are equal.
     """
-    alpha = numbers("alpha", alpha, ALPHAS)
+    alpha = numbers("alpha", alpha, SHARE)
     return lower_tail_mean(*checked_atoms(values, weights, alpha=alpha), alpha)[()]
 
 
 def tail_share(alpha: Any) -> Any:
     """One checked α."""
-    return number("alpha", alpha, ALPHAS)
+    return number("alpha", alpha, SHARE)
 
 
 def checked_atoms(values: Any, weights: Any, **per_law: Any) -> tuple[Any, Any]:

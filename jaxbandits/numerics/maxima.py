@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxbandits.numerics.bisection import around_level
 from jaxbandits.numerics.quadrature import gauss_legendre
 
 Law = Callable[[Any], Any]
@@ -16,19 +17,9 @@ BELOW_BODY, ABOVE_BODY = 1e-12, 1e-4
 
 
 def quantile_of_maximum(cdf: Law, shape: tuple[int, ...], draws: int, level: float) -> Any:
-    """The least float x with cdf(x)^draws ≥ level, by bisection of its bit pattern."""
-
-    def as_float(rank: Any) -> Any:
-        return np.sign(rank) * np.abs(rank).view(np.float64)
-
-    high = np.full(shape, FARTHEST).view(np.int64)
-    low, needed = -high, math.exp(math.log(level) / draws)
+    """The least float x with cdf(x)^draws ≥ level."""
     with np.errstate(all="ignore"):
-        for _ in range(64):
-            middle = (low >> 1) + (high >> 1) + (low & high & 1)
-            short = cdf(as_float(middle)) < needed
-            low, high = np.where(short, middle, low), np.where(short, high, middle)
-    return as_float(high)
+        return around_level(cdf, math.exp(math.log(level) / draws), np.full(shape, FARTHEST))[1]
 
 
 def expected_maximum(cdf: Law, excess: Law, shape: tuple[int, ...], draws: int) -> Any:

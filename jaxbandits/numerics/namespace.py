@@ -9,6 +9,9 @@ import scipy.special
 
 from jaxbandits.checks import is_traced
 
+TIE_ROUNDINGS = 4
+"""True values that differ by no more roundings than this are taken to tie."""
+
 
 def numpy_for(*values: Any) -> Any:
     """`jax.numpy` if any leaf of `values` is traced, else NumPy."""

@@ -14,13 +14,13 @@ from jaxbandits.errors import InputError
 from jaxbandits.module import Module
 from jaxbandits.numerics.evidence import Costs, Evidence
 from jaxbandits.numerics.fusion import materialize
+from jaxbandits.numerics.namespace import TIE_ROUNDINGS
 from jaxbandits.protocols import Arms, Objective, Policy, Pull, Recorder, Setting
 from jaxbandits.protocols.objective import Figure
 from jaxbandits.registry import OBJECTIVES
 
 CONFIDENCE = 0.95
 NO_ANSWER = -1
-TIE_ROUNDINGS = 4
 
 
 class Verdict(Module):

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandits.checks import number
+from jaxbandits.checks import SHARE, number
 from jaxbandits.errors import InputError
 from jaxbandits.module import Module, static
 from jaxbandits.numerics.axes import leading_index, one_hot
@@ -17,7 +17,6 @@ from jaxbandits.numerics.sorted_rewards import SortedRewards
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.numerics.variates import gamma
 from jaxbandits.policies.risk import (
-    LEVELS,
     bounds_of_arms,
     checked_risk,
     require_bounded,
@@ -105,7 +104,7 @@ class MCVTS(Policy):
             )
 
     def is_valid(self, setting: Setting) -> Array:
-        return LEVELS.holds(self.alpha)
+        return SHARE.holds(self.alpha)
 
     def init(self, setting: Setting) -> Histogram:
         values = _on_support(setting)
@@ -150,7 +149,7 @@ def m_cvts(alpha: float) -> Policy:
     The support is that of all arms together. There are no initial pulls. Baudry, Gautron, Kaufmann
     and Maillard (2021).
     """
-    return MCVTS(number("alpha", alpha, LEVELS), "m-cvts")
+    return MCVTS(number("alpha", alpha, SHARE), "m-cvts")
 
 
 @POLICIES.register

@@ -20,7 +20,6 @@ from jaxbandits.policies.risk import require_bounded
 from jaxbandits.protocols import Policy, Setting
 from jaxbandits.registry import POLICIES
 
-MAX_COUNTED_SUPPORT = 64
 COLD_START = 0.5
 
 
@@ -121,7 +120,7 @@ class EmpiricalLikelihood(IndexPolicy):
     def init(self, setting: Setting) -> Solved:
         support = setting.rewards.support
         shortfalls: Shortfalls
-        if support is not None and len(support) <= MAX_COUNTED_SUPPORT:
+        if support is not None:
             shortfalls = CountedShortfalls.empty(self._shortfall(support), setting.shape)
         else:
             shortfalls = ListedShortfalls(History.empty(setting.shape, setting.horizon))

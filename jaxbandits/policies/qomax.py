@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandits.checks import Interval, number
+from jaxbandits.checks import SHARE, number
 from jaxbandits.errors import InputError
 from jaxbandits.module import Module, static
 from jaxbandits.numerics.axes import leading_index, one_hot, pick, run_index, where
@@ -20,7 +20,6 @@ from jaxbandits.numerics.stream import Stream
 from jaxbandits.protocols import Policy, Setting
 from jaxbandits.registry import POLICIES
 
-LEVELS = Interval(0, 1, open_below=True)
 ALWAYS_EXPLORED = 5
 PLANNED_AT_ONCE = 8
 _UNDECIDED = -1
@@ -174,7 +173,7 @@ def qomax_etc(q: float = 0.5) -> Policy:
     Each arm fills ⌊log² T⌋ + 1 rows of ⌊log T⌋ + 1 rewards. The arms take turns, and do so to the
     end if the horizon is too short. Baudry, Russac and Kaufmann (2022).
     """
-    return QoMaxETC(number("q", q, LEVELS))
+    return QoMaxETC(number("q", q, SHARE))
 
 
 @POLICIES.register
@@ -191,4 +190,4 @@ def qomax_sda(q: float = 0.5) -> Policy:
 
     Every new cell costs a pull. Baudry, Russac and Kaufmann (2022).
     """
-    return QoMaxSDA(number("q", q, LEVELS))
+    return QoMaxSDA(number("q", q, SHARE))

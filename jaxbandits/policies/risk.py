@@ -6,17 +6,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandits.checks import Interval, is_traced, number, numbers
+from jaxbandits.checks import SHARE, is_traced, number, numbers
 from jaxbandits.errors import InputError
 from jaxbandits.numerics.axes import along_arms
 from jaxbandits.protocols import Setting
 
-LEVELS = Interval(0, 1, open_below=True)
-
 
 def checked_risk(alpha: Any, bound: Any) -> tuple[Any, Any]:
     """A level in (0, 1], and one bound or one for each arm."""
-    return number("alpha", alpha, LEVELS), numbers("bound", bound, max_ndim=1)
+    return number("alpha", alpha, SHARE), numbers("bound", bound, max_ndim=1)
 
 
 def require_bounded(policy: str, bound: Any, setting: Setting) -> None:
@@ -37,7 +35,7 @@ def require_bounded(policy: str, bound: Any, setting: Setting) -> None:
 
 def risk_is_valid(alpha: Any, bound: Any, setting: Setting) -> Array:
     """The same checks, for traced values."""
-    return LEVELS.holds(alpha) & jnp.all(setting.rewards.high <= bound)
+    return SHARE.holds(alpha) & jnp.all(setting.rewards.high <= bound)
 
 
 def bounds_of_arms(bound: Any, setting: Setting) -> Array:

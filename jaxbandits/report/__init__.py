@@ -6,8 +6,8 @@ from jaxbandits.report.plots import plot_regret, save_regret_plot
 from jaxbandits.report.run_plots import plot_final_regret, plot_pull_shares, plot_stopping_times
 from jaxbandits.report.summary import summary_csv
 from jaxbandits.report.sweep_plot import plot_sweep
-from jaxbandits.report.table import print_regret_table
 from jaxbandits.report.tables import regret_table
+from jaxbandits.report.terminal import print_regret_table
 
 __all__ = [
     "paired_differences",

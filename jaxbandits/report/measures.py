@@ -13,7 +13,7 @@ from jaxbandits.registry import OBJECTIVES
 from jaxbandits.report.curve import Results
 from jaxbandits.report.formats import csv_text
 from jaxbandits.simulation import Result
-from jaxbandits.simulation.result import with_error
+from jaxbandits.simulation.display import with_error
 from jaxbandits.study import StudyResults
 
 Figures = Mapping[str, Mapping[str, Figure]]

@@ -53,6 +53,8 @@ def write_report(results_or_dir: Results | str | PathLike[str], out: str | PathL
     comparisons = compare(results)
     is_timed = any(map(stops, results.values()))
     notes = [NOT_BY_REGRET] if is_timed else []
+    if getattr(results, "lower_bound", None) is not None:
+        notes.append("The lower bound is asymptotic, so curves can lie below it: compare slopes.")
     # A million runs take a while to average, so that is done once.
     curves = {
         label: Summary.of(result) if isinstance(result, Result) and not is_timed else result

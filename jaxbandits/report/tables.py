@@ -11,8 +11,8 @@ from jaxbandits.report.comparison import Comparison, compare, stops
 from jaxbandits.report.curve import CONFIDENCE, Results
 from jaxbandits.report.formats import FORMATS, Table
 from jaxbandits.report.measures import Figures
-from jaxbandits.report.table import decimals_for
-from jaxbandits.simulation.result import with_error
+from jaxbandits.report.terminal import decimals_for
+from jaxbandits.simulation.display import with_error
 
 _MAX_TIMES = 4
 _MAX_PAIRS = 100

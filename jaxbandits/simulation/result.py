@@ -1,13 +1,12 @@
 """What a simulation returns."""
 
-import math
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from html import escape
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from jaxbandits.simulation.display import html_table, with_error
 
 _SHOWN_CHECKPOINTS = 6
 
@@ -70,24 +69,3 @@ class Result:
         mean, stderr = self.mean, self.stderr
         rows = [[f"{self.t[at]:,}", with_error(mean[at], stderr[at])] for at in shown.tolist()]
         return html_table(title, ["t", "mean regret ± standard error"], rows)
-
-
-def with_error(value: float, stderr: float = math.nan) -> str:
-    """The value, to two digits of its standard error if it has one beyond rounding noise."""
-    if not (math.isfinite(stderr) and stderr > 1e-9 * abs(value)):
-        return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
-    decimals = max(0, 1 - math.floor(math.log10(stderr)))
-    return f"{value:,.{decimals}f} ± {stderr:,.{decimals}f}"
-
-
-def html_table(title: str, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """A table for a notebook. Its classes keep MathJax from reading dollar signs."""
-
-    def row(tag: str, cells: Sequence[str]) -> str:
-        return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
-
-    body = "".join(row("td", cells) for cells in rows)
-    return (
-        f'<div class="tex2jax_ignore mathjax_ignore"><p>{escape(title)}</p>'
-        f"<table><thead>{row('th', headings)}</thead><tbody>{body}</tbody></table></div>"
-    )

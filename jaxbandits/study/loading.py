@@ -14,8 +14,8 @@ from jaxbandits.errors import InputError, UndefinedError
 from jaxbandits.protocols import Figure, Objective
 from jaxbandits.registry import OBJECTIVES
 from jaxbandits.simulation import Result
+from jaxbandits.simulation.display import html_table, with_error
 from jaxbandits.simulation.memory import host_memory
-from jaxbandits.simulation.result import html_table, with_error
 from jaxbandits.study.chunks import ChunkFile, chunk_files
 from jaxbandits.study.manifest import Manifest
 from jaxbandits.study.messages import blaming

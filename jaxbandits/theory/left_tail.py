@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxbandits.numerics.bisection import around_level
 from jaxbandits.protocols import Arms
 from jaxbandits.theory.problems import mean_gaps, require_single
 
@@ -106,15 +107,9 @@ def _compare(arms: Arms, best: int, arm: int) -> TailComparison:
 
 
 def _pair_quantiles(arms: Arms, pair: list[int]) -> Any:
-    """Where the sum of two cdfs reaches each level. Bisecting bit patterns lands on atoms."""
+    """Where the sum of two cdfs reaches each level."""
 
-    def as_float(rank: Any) -> Any:
-        return np.copysign(np.abs(rank).view(np.float64), rank)
+    def both(x: Any) -> Any:
+        return arms.cdf(x[:, None])[:, pair].sum(axis=1)
 
-    high = np.full(len(_LEVELS), _FARTHEST).view(np.int64)
-    low = -high
-    for _ in range(64):
-        middle = (low >> 1) + (high >> 1) + (low & high & 1)
-        reached = arms.cdf(as_float(middle)[:, None])[:, pair].sum(axis=1) >= _LEVELS
-        low, high = np.where(reached, low, middle), np.where(reached, middle, high)
-    return as_float(high)
+    return around_level(both, _LEVELS, np.full(len(_LEVELS), _FARTHEST))[1]

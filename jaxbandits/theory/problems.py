@@ -7,10 +7,9 @@ import jax
 import numpy as np
 
 from jaxbandits.errors import InputError, UndefinedError
-from jaxbandits.numerics.namespace import numpy_for
+from jaxbandits.numerics.namespace import TIE_ROUNDINGS, numpy_for
 from jaxbandits.protocols import Arms, RandomParameter
 
-TIE_ROUNDINGS = 4
 FINE_CELLS = 4096
 
 

@@ -64,6 +64,6 @@ def test_bad_arguments_are_refused(bad):
 
 @pytest.mark.parametrize("ends", [([-1, 0], [1, 1]), ([0, 0], [1, 2])])
 def test_rewards_outside_the_range_are_refused(ends):
+    arms, mean = jb.arms.Uniform(*ends), jb.objectives.Mean()
     with pytest.raises(InputError, match="top-two needs rewards"):
-        arms, mean = jb.arms.Uniform(*ends), jb.objectives.Mean()
         jb.simulate(top_two(bound=1.0), arms, horizon=10, runs=1, objective=mean)

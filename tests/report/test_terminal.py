@@ -4,7 +4,7 @@ import numpy as np
 from rich.console import Console
 
 from jaxbandits.report import print_regret_table
-from jaxbandits.report.table import MAX_ROWS
+from jaxbandits.report.terminal import MAX_ROWS
 
 
 def printed(results, *, terminal=False):

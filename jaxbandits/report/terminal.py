@@ -71,6 +71,9 @@ def _cells(values: np.ndarray, stderrs: np.ndarray | None, decimals: int) -> lis
     if stderrs is None:
         return means
     errors = [f"{error:,.{decimals}f}" for error in stderrs]
+    finest = 10.0**-decimals
+    for row in np.flatnonzero((stderrs > 1e-9 * values) & (stderrs <= finest / 2)):
+        errors[row] = f"<{finest:.{decimals}f}"  # A zero would claim that all runs agree.
     width = _width(errors)
     return [f"{mean} ± {error:>{width}}" for mean, error in zip(means, errors, strict=True)]
 
