@@ -68,9 +68,9 @@ def check_policy(policy: Policy, arms: Arms | None = None, *, symmetric: bool = 
 
     def pulls(policy: Policy, problems: Arms, order: Any = runs) -> Any:
         reordered = problems.map_parameters(lambda rows, _: rows[order])
-        return _pulls(policy, reordered, setting, order)
+        return _pulls(policy, reordered, setting, order)[0]
 
-    chosen = pulls(policy, problems)
+    chosen, rewards = _pulls(policy, problems, setting, runs)
     _require(
         ((chosen >= 0) & (chosen < arms.num_arms)).all(),
         f"select must return an arm from 0 to K - 1, but returned {np.unique(chosen).tolist()}. "
@@ -84,10 +84,26 @@ def check_policy(policy: Policy, arms: Arms | None = None, *, symmetric: bool = 
     )
     if policy.run_axis:
         # Rounding may differ between the two compilations, and flip a rare decision.
-        agree = (pulls(VmappedPolicy(policy), problems) == chosen).all(axis=0)
+        agree = _agree_up_to_a_tie(chosen, rewards, pulls(VmappedPolicy(policy), problems))
         _require(agree.mean() > 0.98, "with run_axis, each run must act as it does alone")
     if symmetric and arms.num_arms > 1:
         _check_symmetry(pulls, policy, problems)
+
+
+def _agree_up_to_a_tie(chosen: Any, rewards: Any, others: Any) -> Any:
+    """For each run, whether both make the same pulls, or first part at two arms with one record.
+
+    XLA may round one formula differently for different arms, which then decides their tie.
+    """
+    differ = chosen != others
+    parting, runs = differ.argmax(axis=0), np.arange(RUNS)
+    before = np.arange(HORIZON)[:, None] < parting
+
+    def record(arms: Any) -> Any:
+        own = before & (chosen == arms[parting, runs])
+        return np.array([own.sum(axis=0), (own * rewards).sum(axis=0)])
+
+    return ~differ.any(axis=0) | (record(chosen) == record(others)).all(axis=0)
 
 
 def _check_symmetry(pulls: Any, policy: Policy, problems: Arms) -> None:
@@ -105,7 +121,7 @@ def _check_symmetry(pulls: Any, policy: Policy, problems: Arms) -> None:
 
 
 def _pulls(policy: Policy, problems: Arms, setting: Setting, runs: Any) -> Any:
-    """The `[T, runs]` arms that these runs pull."""
+    """The `[T, runs]` arms that these runs pull, and their rewards."""
     checkpoints = np.arange(1, HORIZON + 1, dtype=np.int32)
     chunk = Chunk.of(policy, problems, LastPull(), run_keys(0, runs), checkpoints)
     try:
@@ -122,7 +138,7 @@ def _pulls(policy: Policy, problems: Arms, setting: Setting, runs: Any) -> Any:
     _require(not any(np.isnan(leaf).any() for leaf in floats), "the state must not hold NaN")
     if isinstance(getattr(policy, "sampler", None), _GuardedBlocks):
         _require(end.state.memory.all(), "a block must start from 0 to N - n")
-    return np.asarray(end.snapshots[0])
+    return np.asarray(end.snapshots[0]), np.asarray(end.snapshots[1])
 
 
 @jax.jit

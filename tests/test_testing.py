@@ -39,6 +39,13 @@ class PastTheEnd(BlockSampler):
         return duels.leader_size + 0 * duels.sizes
 
 
+class DiffersAlone(Greedy):
+    run_axis = True
+
+    def index(self, tally, t, rng):
+        return tally.means * (-1) ** tally.means.ndim
+
+
 class MixesRuns(Greedy):
     run_axis = True
 
@@ -64,6 +71,7 @@ def test_the_catalogue_is_complete():
         (ChangesItsState(), "update must keep the structure"),
         (LogOfAnything(), "A NaN score gives -1"),
         (SDA(PastTheEnd()), "must start from 0 to N - n"),
+        (DiffersAlone(), "must act as it does alone"),
         (MixesRuns(), "only on its own state"),
     ],
 )
