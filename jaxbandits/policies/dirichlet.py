@@ -56,11 +56,25 @@ def _on_support(setting: Setting) -> Array:
     return jnp.broadcast_to(support, (len(support), *setting.shape))
 
 
-class BCVTS(Policy):
-    """See `b_cvts`. On a small finite support, equal rewards share one weight."""
+class DirichletPolicy(Policy):
+    """Pulls the arm with the largest CVaR under the Dirichlet weights that its state describes."""
 
     run_axis = True
     alpha: Any
+
+    def select(self, state: Histogram | SortedRewards, t: Array, rng: Stream) -> Array:
+        weight_rng, tie_rng = rng.split()
+        if isinstance(state, Histogram):
+            return random_argmax(state.random_cvars(self.alpha, weight_rng), tie_rng)
+        return random_argmax(contending_cvars(state, self.alpha, weight_rng), tie_rng)
+
+    def update(self, state: Any, arm: Array, reward: Array, rng: Stream) -> Any:
+        return state.add(arm, reward)
+
+
+class BCVTS(DirichletPolicy):
+    """See `b_cvts`. On a small finite support, equal rewards share one weight."""
+
     bound: Any
     name: str = static()
     groups: int = static()
@@ -79,21 +93,10 @@ class BCVTS(Policy):
         values = jnp.concatenate([jnp.minimum(_on_support(setting), bounds), bounds[None]])
         return Histogram(values, jnp.zeros(values.shape, jnp.int32).at[-1].set(1))
 
-    def select(self, state: Histogram | SortedRewards, t: Array, rng: Stream) -> Array:
-        weight_rng, tie_rng = rng.split()
-        if isinstance(state, Histogram):
-            return random_argmax(state.random_cvars(self.alpha, weight_rng), tie_rng)
-        return random_argmax(contending_cvars(state, self.alpha, weight_rng), tie_rng)
 
-    def update(self, state: Any, arm: Array, reward: Array, rng: Stream) -> Any:
-        return state.add(arm, reward)
-
-
-class MCVTS(Policy):
+class MCVTS(DirichletPolicy):
     """See `m_cvts`."""
 
-    run_axis = True
-    alpha: Any
     name: str = static()
 
     def check(self, setting: Setting) -> None:
@@ -109,13 +112,6 @@ class MCVTS(Policy):
     def init(self, setting: Setting) -> Histogram:
         values = _on_support(setting)
         return Histogram(values, jnp.ones(values.shape, jnp.int32))
-
-    def select(self, state: Histogram, t: Array, rng: Stream) -> Array:
-        weight_rng, tie_rng = rng.split()
-        return random_argmax(state.random_cvars(self.alpha, weight_rng), tie_rng)
-
-    def update(self, state: Histogram, arm: Array, reward: Array, rng: Stream) -> Histogram:
-        return state.add(arm, reward)
 
 
 @POLICIES.register
