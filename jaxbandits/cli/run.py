@@ -2,8 +2,7 @@
 
 import re
 import threading
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from enum import StrEnum
 from functools import partial
@@ -11,12 +10,11 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
 
 from jaxbandits.cli.common import Out, Plugins, stopping_on_signals, tell, without_tracebacks
+from jaxbandits.cli.compute import compute_missing
 from jaxbandits.cli.summary import summarise
 from jaxbandits.errors import InputError
-from jaxbandits.report.progress import showing_progress
 from jaxbandits.study import Plan, plan_study, read_study
 from jaxbandits.study.compare import strict_differences
 from jaxbandits.study.folder import OutputFolder, manifest_for, open_folder
@@ -24,8 +22,6 @@ from jaxbandits.study.loading import reports_figures, require_room
 from jaxbandits.study.manifest import Manifest
 from jaxbandits.study.messages import blaming
 from jaxbandits.study.plugins import load_plugins
-from jaxbandits.study.saving import compute_and_save
-from jaxbandits.study.spans import share_of_all
 from jaxbandits.study.team import Team, joining
 
 _RECOVERY = "The runs saved so far are kept; the same command goes on from there."
@@ -90,7 +86,7 @@ def run(
                 say = tell if team.leads else lambda _: None
                 for line in (*plan.notes, f"{study_file}: {_heading(plan, folder.manifest, team)}"):
                     say(line)
-                _compute_missing(plan, folder, team, say)
+                compute_missing(plan, folder, team, say)
                 if part is not None:
                     say(f"Saved shard {shard} in {out}. Join all shards with `jaxbandits merge`.")
                 elif team.leads:
@@ -155,37 +151,3 @@ def _heading(plan: Plan, manifest: Manifest, team: Team) -> str:
         f"runs = {plan.study.runs:,}{part}, horizon = {plan.study.horizon:,}, "
         f"on {plan.device} in {plan.precision}{others}"
     )
-
-
-def _compute_missing(
-    plan: Plan, folder: OutputFolder, team: Team, say: Callable[[str], None]
-) -> None:
-    """Cell by cell, the leader finds the missing runs, and each process takes an equal share."""
-    for number, (label, simulation) in enumerate(plan.simulations.items(), start=1):
-        title = f"[{number}/{len(plan.cells)}] {label}"
-        found, rejected = folder.survey(label) if team.leads else ([], [])
-        for path in rejected:
-            say(f"{title}: {path} is damaged or belongs elsewhere; it is now *.rejected")
-        bounds = team.from_leader(f"missing-{number}", [(r.start, r.stop) for r in found])
-        missing = [range(*pair) for pair in bounds]
-        if not missing:
-            say(f"{title}: reused")
-            continue
-
-        start = time.perf_counter()
-        own = share_of_all(missing, team.index, team.size)
-        console = Console(stderr=True, quiet=not team.leads)
-        try:
-            with showing_progress(title, sum(map(len, own)) * plan.study.horizon, console) as shown:
-                compute_and_save(folder, label, simulation, own, shown, team.stop)
-        finally:
-            recorded = folder.manifest.cells[label]
-            if team.leads and recorded.chunk_size != simulation.chunk_size:  # Memory ran out.
-                recorded.chunk_size = simulation.chunk_size
-                folder.save_manifest()
-        team.check()
-        team.report(f"done-{number}")
-        computed = sum(map(len, missing))
-        reused = len(folder.manifest.share) - computed
-        note = f" ({computed:,} runs computed, {reused:,} reused)" if reused else ""
-        say(f"{title}: done in {time.perf_counter() - start:.1f} s{note}")

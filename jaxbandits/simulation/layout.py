@@ -1,13 +1,13 @@
 """How runs are spread over devices: the width of a chunk, and how many run side by side."""
 
 import math
-import os
 from dataclasses import dataclass
 from typing import Any
 
 import jax
 
 from jaxbandits.errors import InputError
+from jaxbandits.simulation.cores import usable_cores
 from jaxbandits.simulation.memory import device_memory, require_memory
 
 # On a CPU, wide chunks share the fixed cost of each kernel, and narrow ones stay in the cache.
@@ -88,13 +88,6 @@ def _footprint(one_run: Any) -> tuple[int, int]:
     arrays = jax.tree.leaves(one_run)
     run_bytes = sum(array.size * array.dtype.itemsize for array in arrays)
     return run_bytes, MAX_ARRAY_SIZE // max(array.size for array in arrays)
-
-
-def usable_cores() -> int:
-    """The cores that this process may run on."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def _power_of_two_below(n: int) -> int:
