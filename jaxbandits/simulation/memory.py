@@ -1,59 +1,58 @@
 """How much memory there is, and the refusal of work that needs more."""
 
+import ctypes
+import os
+import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 import jax
-import psutil
 
 from jaxbandits.errors import InputError
+from jaxbandits.simulation.control_groups import groups, read
 
-_MEMBERSHIPS = Path("/proc/self/cgroup")
-_GROUPS = Path("/sys/fs/cgroup")
+_MEMORY_INFO = Path("/proc/meminfo")
 # For versions 2 and 1 of control groups: the limit, the usage, and the usage's file cache.
-_NAMES = {
-    "": ("memory.max", "memory.current", ("active_file", "inactive_file")),
-    "memory": (
+_NAMES = [
+    ("memory.max", "memory.current", ("active_file", "inactive_file")),
+    (
         "memory.limit_in_bytes",
         "memory.usage_in_bytes",
         ("total_active_file", "total_inactive_file"),
     ),
-}
+]
 
 
 def host_memory() -> int:
-    """The bytes that this process can still take, within the limits of its container or job."""
-    return min([int(psutil.virtual_memory().available), *_room_in_control_groups()])
+    """The bytes that this process can still take, within the limits of its container or job.
+
+    Only Linux says how much is in use. Elsewhere, this is all the memory that is installed.
+    """
+    free = re.findall(r"^MemAvailable: *(\d+) kB", read(_MEMORY_INFO), re.MULTILINE)
+    return min([_installed(), *(1024 * int(size) for size in free), *_room_in_control_groups()])
+
+
+def _installed() -> int:
+    if sys.platform == "win32":
+        kilobytes = ctypes.c_ulonglong()
+        known = ctypes.windll.kernel32.GetPhysicallyInstalledSystemMemory(ctypes.byref(kilobytes))
+        return 1024 * kilobytes.value if known else sys.maxsize
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def _room_in_control_groups() -> Iterator[int]:
-    """What is left under each limit. SLURM sets its own on an ancestor of the process's group."""
-    for line in _read(_MEMBERSHIPS).splitlines():
-        _, controller, path = line.split(":", 2)
-        if controller not in _NAMES:
-            continue
-        limit_name, usage_name, cache_names = _NAMES[controller]
-        own = Path(path.lstrip("/"))
-        for group in (own, *own.parents):
-            folder = _GROUPS / controller / group
-            if (limit := _read(folder / limit_name)).isdigit():
-                counters = dict(map(str.split, _read(folder / "memory.stat").splitlines()))
+    for group in groups("memory"):
+        for limit_name, usage_name, cache_names in _NAMES:
+            if (limit := read(group / limit_name)).isdigit():
+                counters = dict(map(str.split, read(group / "memory.stat").splitlines()))
                 reclaimable = sum(int(counters.get(name, 0)) for name in cache_names)
-                yield max(0, int(limit) - int(_read(folder / usage_name) or 0) + reclaimable)
-
-
-def _read(path: Path) -> str:
-    """The text of a file that many systems lack or hide."""
-    try:
-        return path.read_text().strip()
-    except OSError:
-        return ""
+                yield max(0, int(limit) - int(read(group / usage_name) or 0) + reclaimable)
 
 
 def device_memory(device: jax.Device) -> int:
-    """The bytes that arrays on `device` can take."""
-    statistics = device.memory_stats()
-    return statistics["bytes_limit"] if statistics else host_memory()
+    """The bytes that arrays on `device` can take: the host's, if its allocator states no limit."""
+    return (device.memory_stats() or {}).get("bytes_limit") or host_memory()
 
 
 def require_memory(needed: int, what: str, available: int | None = None) -> None:
