@@ -7,7 +7,7 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "jaxbandits"
 LAYERS = [
-    {"errors"},
+    {"errors", "interrupts"},
     {"checks", "module", "registry"},
     {"numerics"},
     {"protocols"},

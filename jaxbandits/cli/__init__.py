@@ -4,13 +4,12 @@ import sys
 from importlib import metadata
 from typing import Annotated
 
-import jax
 import typer
-from platformdirs import user_cache_dir
 
 from jaxbandits.cli import example, list_names, merge, recommend, report, run
-
-CACHE_BYTES = 256 << 20
+from jaxbandits.cli.compile_cache import keeping_compiled_code
+from jaxbandits.interrupts import heeding_interrupts
+from jaxbandits.report.style import without_latex
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -28,6 +27,7 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def main(
+    command: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
@@ -35,6 +35,7 @@ def main(
     """Simulate multi-armed bandit policies. Start with `jaxbandits example > study.toml`."""
     # Labels and formulas may hold characters that a pipe's encoding lacks.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    command.with_resource(without_latex())
 
 
 app.command()(run.run)
@@ -47,8 +48,5 @@ app.command("list")(list_names.list_names)
 
 def program() -> None:
     """Run the command line as a process of its own, which keeps what it compiles for next time."""
-    if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
-        jax.config.update("jax_compilation_cache_dir", user_cache_dir("jaxbandits"))
-        jax.config.update("jax_compilation_cache_max_size", CACHE_BYTES)
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
-    app(prog_name="jaxbandits")
+    with heeding_interrupts(), keeping_compiled_code():
+        app(prog_name="jaxbandits")

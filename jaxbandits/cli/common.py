@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from jaxbandits.errors import InputError
+from jaxbandits.interrupts import heeding_interrupts
 from jaxbandits.study.team import PartnerStoppedError
 
 BAD_INPUT = 2
@@ -29,22 +30,29 @@ class _Terminated(KeyboardInterrupt):
 
 @contextmanager
 def stopping_on_signals() -> Iterator[threading.Event]:
-    """Make Ctrl-C and SIGTERM raise, and set an event too: Python drops some exceptions."""
-    stop = threading.Event()
+    """Make Ctrl-C and SIGTERM raise, and set an event for the threads at work.
+
+    The block ends in that exception even if some library catches it, or turns it into another.
+    """
+    stop, received = threading.Event(), []
 
     def interrupt(number: int, _: object) -> None:
+        received.append(_Terminated if number == signal.SIGTERM else KeyboardInterrupt)
         # From another thread, since this one may be holding the event's lock.
         threading.Thread(target=stop.set).start()
-        raise _Terminated if number == signal.SIGTERM else KeyboardInterrupt
+        raise received[0]
 
     before = {
         number: signal.signal(number, interrupt) for number in (signal.SIGINT, signal.SIGTERM)
     }
     try:
-        yield stop
+        with heeding_interrupts():
+            yield stop
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+        if received:
+            raise received[0]
 
 
 @contextmanager

@@ -1,9 +1,8 @@
 """`jaxbandits run`."""
 
 import re
-import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from jaxbandits.cli.cluster import team_for
 from jaxbandits.cli.common import Out, Plugins, stopping_on_signals, tell, without_tracebacks
 from jaxbandits.cli.compute import compute_missing
 from jaxbandits.cli.summary import summarise
@@ -22,7 +22,7 @@ from jaxbandits.study.loading import reports_figures, require_room
 from jaxbandits.study.manifest import Manifest
 from jaxbandits.study.messages import blaming
 from jaxbandits.study.plugins import load_plugins
-from jaxbandits.study.team import Team, joining
+from jaxbandits.study.team import Team
 
 _RECOVERY = "The runs saved so far are kept; the same command goes on from there."
 
@@ -64,7 +64,7 @@ def run(
     """Run a study, print its regret and save its results. The same command resumes it."""
     with without_tracebacks(_RECOVERY), stopping_on_signals() as stop:
         part = _parse_shard(shard)
-        with _team(stop, slurm, coordinator, processes, process_id) as team:
+        with team_for(stop, slurm, coordinator, processes, process_id) as team:
             digests = load_plugins(plugins or [])
             study = read_study(study_file).overridden(runs=runs, horizon=horizon, seed=seed)
             text = study_file.read_text("utf-8-sig") if study_file.is_file() else ""
@@ -100,21 +100,6 @@ def _parse_shard(text: str | None) -> tuple[int, int] | None:
     if not found or not 1 <= int(found[1]) <= int(found[2]):
         raise InputError(f"--shard must be I/N with I from 1 to N, such as 1/8, but is {text!r}.")
     return int(found[1]), int(found[2])
-
-
-def _team(
-    stop: threading.Event, slurm: bool, address: str | None, size: int | None, index: int | None
-) -> AbstractContextManager[Team]:
-    if (address, size, index) == (None, None, None):
-        return joining(stop, None, None, None) if slurm else nullcontext(Team(stop))
-    if slurm or address is None or size is None or index is None:
-        raise InputError("give either --slurm, or --coordinator, --processes and --process-id.")
-    port = re.fullmatch(r"\S+:([0-9]{1,5})", address)
-    if not port or not 0 < int(port[1]) < 2**16:
-        raise InputError(f"--coordinator must be HOST:PORT, as in node1:7000, but is {address!r}.")
-    if index >= size:
-        raise InputError(f"--process-id must be from 0 to {size - 1}, but is {index}.")
-    return joining(stop, address, size, index)
 
 
 @contextmanager

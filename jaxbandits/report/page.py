@@ -20,7 +20,7 @@ from jaxbandits.report.formats import FORMATS, SUFFIXES, Table
 from jaxbandits.report.measures import figures_of
 from jaxbandits.report.plots import plot_regret
 from jaxbandits.report.run_plots import plot_final_regret, plot_pull_shares, plot_stopping_times
-from jaxbandits.report.style import FEW_CURVES, MAX_CURVES, rendered
+from jaxbandits.report.style import FEW_CURVES, MAX_CURVES, rendered, without_latex
 from jaxbandits.report.sweep_plot import plot_sweep, swept_names
 from jaxbandits.report.tables import (
     table_of_differences,
@@ -42,6 +42,7 @@ class _Plot(NamedTuple):
     height: float = 3.8
 
 
+@without_latex()
 def write_report(results_or_dir: Results | str | PathLike[str], out: str | PathLike[str]) -> Path:
     """Write the figures, the tables and the page to the folder `out`, and return the page's path.
 

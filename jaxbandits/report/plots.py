@@ -21,6 +21,7 @@ from jaxbandits.report.style import (
     finished,
     label_rows,
     styles,
+    without_latex,
 )
 from jaxbandits.theory import LowerBound
 
@@ -84,6 +85,7 @@ def plot_regret(
     return finished(ax, entries)
 
 
+@without_latex()
 def save_regret_plot(results: Results, file: BinaryIO, *, bound: LowerBound | None = None) -> None:
     """Write the regret curves as a PNG that grows to hold its legend.
 

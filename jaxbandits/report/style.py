@@ -3,6 +3,7 @@
 import io
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import cycle
 from typing import Any, NamedTuple
 
@@ -51,6 +52,13 @@ def styles() -> Iterator[Style]:
     return map(Style, cycle(COLOURS), cycle(_LINE_STYLES), cycle(_MARKERS))
 
 
+@contextmanager
+def without_latex() -> Iterator[None]:
+    """For the figures that we save: a matplotlibrc may ask for a LaTeX that is not installed."""
+    with rc_context({"text.usetex": False, "text.parse_math": True}):
+        yield
+
+
 def axes_or_new(ax: Axes | None, height: float = 4.5) -> Axes:
     return Figure(figsize=(8, height), layout="constrained").add_subplot() if ax is None else ax
 
@@ -81,7 +89,7 @@ def finished(ax: Axes, entries: Entries) -> Axes:
         handlelength=3,
         frameon=False,
     )
-    for text in legend.get_texts():
+    for text in (*legend.get_texts(), ax.xaxis.label, ax.yaxis.label):
         text.set(**PLAIN)
     return ax
 

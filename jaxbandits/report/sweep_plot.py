@@ -117,6 +117,7 @@ def _lines(results: Results, values: Swept, parameter: str) -> dict[str, list[st
     cells = results.manifest.cells if isinstance(results, StudyResults) else {}
     lines: dict[tuple[str, str], list[str]] = {}
     names = {}
+    points: dict[tuple[Any, str], str] = {}
     for label, own in values.items():
         others = {name: value for name, value in own.items() if name != parameter}
         policy = cells[label].policy_label if cells else ""
@@ -125,6 +126,13 @@ def _lines(results: Results, values: Swept, parameter: str) -> dict[str, list[st
         name = f"{policy} ({settings})" if policy and settings else policy or settings or "mean"
         names[key] = name if parameter in own else label
         lines.setdefault(key, []).append(label)
+        first = points.setdefault((key, _text(own.get(parameter))), label)
+        if first != label:
+            raise InputError(
+                f"{first!r} and {label!r} both have {parameter} = {_short(own[parameter])}, so "
+                "they cannot lie on one line. Add what tells them apart to swept, as in "
+                f'{{"{parameter}": ..., "policy": "UCB"}}, and pass parameter={parameter!r}.'
+            )
     found: dict[str, list[str]] = {}
     for number, (key, labels) in enumerate(lines.items(), start=1):
         found[f"{names[key]} #{number}" if names[key] in found else names[key]] = labels

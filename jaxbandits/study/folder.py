@@ -83,7 +83,9 @@ def open_folder(
             except Timeout:
                 raise InputError(
                     "another process is writing to this folder. Wait for it to finish, or choose "
-                    "another --out. To share a study among processes, see --slurm and --shard."
+                    "another --out. To share a study among processes, see --slurm and --shard. "
+                    f"If no command is running, one that was killed has left {path / LOCK} "
+                    "behind: delete that file."
                 ) from None
             except OSError as error:
                 raise InputError(

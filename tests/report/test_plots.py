@@ -4,6 +4,7 @@ import sys
 from types import SimpleNamespace
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.image import imread
 
@@ -87,3 +88,12 @@ def test_many_summaries_get_a_row_each(result, tmp_path):
         save_regret_plot({rf"$\oops{n}$": summary for n in range(50)}, file)
     height, width, _ = imread(tmp_path / "many.png").shape
     assert height > width
+
+
+def test_a_saved_plot_needs_no_latex(result, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    files = [io.BytesIO(), io.BytesIO()]
+    for file, usetex in zip(files, (True, False), strict=True):
+        with rc_context({"text.usetex": usetex}):
+            save_regret_plot({"50%": result([[1, 2], [2, 4]])}, file)
+    assert files[0].getvalue() == files[1].getvalue()

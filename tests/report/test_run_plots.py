@@ -58,3 +58,13 @@ def test_a_sweep_joins_cells_that_differ_in_one_value(result):
         plot_sweep(results, swept=swept)
     with pytest.raises(jb.InputError, match="nothing was swept"):
         plot_sweep(results)
+
+
+def test_two_policies_never_share_one_line_of_a_sweep(result):
+    swept = {f"{name} {gap}": {"gap": gap} for name in ("ucb", "ts") for gap in (0.1, 0.2)}
+    results = {label: result([[len(label)]]) for label in swept}
+    with pytest.raises(jb.InputError, match=r"'ucb 0\.1' and 'ts 0\.1' both have gap = 0\.1"):
+        plot_sweep(results, swept=swept)
+    named = {label: own | {"policy": label.split()[0]} for label, own in swept.items()}
+    lines = plot_sweep(results, swept=named, parameter="gap").lines
+    assert [list(line.get_ydata()) for line in lines] == [[7, 7], [6, 6]]

@@ -1,4 +1,5 @@
 import errno
+import fcntl
 import json
 import os
 import shutil
@@ -126,6 +127,19 @@ def test_a_folder_in_use_is_refused_until_it_is_released(out):
     with open_folder(out, Manifest.read(out)):
         assert "another process" in refusal(f"{RUN} out")
     jaxbandits(f"{RUN} out")
+
+
+@pytest.mark.filterwarnings("ignore:flock not supported")
+def test_without_flock_the_lock_of_a_killed_job_is_named(out, monkeypatch):
+    def unsupported(*_):
+        raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
+
+    monkeypatch.setattr(fcntl, "flock", unsupported)
+    lock = Path("out/.jaxbandits.lock")
+    lock.write_text("4242\nanother-node\n")
+    assert f"left {lock} behind" in refusal(f"{RUN} out")
+    lock.unlink()
+    assert "reused" in jaxbandits(f"{RUN} out").stderr
 
 
 @pytest.mark.parametrize("damage", ["empty", "truncated", "flipped", "foreign", "deleted"])

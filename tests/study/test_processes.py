@@ -18,8 +18,8 @@ pytestmark = pytest.mark.usefixtures("in_a_folder")
 SLOW = """\
 import os, time
 from jaxbandits.cli import app
-from jaxbandits.study import saving, team
-saving.FILE_BYTES, team.HEARTBEAT_SECONDS = 1, 4
+from jaxbandits.study import saving
+saving.FILE_BYTES = 1
 os.fsync = lambda _: time.sleep(0.15)
 app()
 """
@@ -29,8 +29,7 @@ app()
 def start(tmp_path_factory):
     started = []
     cache = tmp_path_factory.getbasetemp() / "compiled"
-    inherited = {key: value for key, value in os.environ.items() if "_proxy" not in key.lower()}
-    inherited |= {
+    inherited = os.environ | {
         "JAX_PLATFORMS": "cpu",
         "JAX_COMPILATION_CACHE_DIR": str(cache),
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
@@ -109,7 +108,6 @@ def test_two_slurm_tasks_share_the_missing_runs_and_one_speaks(start, reference)
         "SLURM_STEP_NODELIST": "localhost",
         "SLURM_NTASKS": "2",
         "JAX_COORDINATOR_PORT": str(port),
-        "JAX_COORDINATOR_BIND_ADDRESS": f"127.0.0.1:{port}",
     }
     leader, other = (start("--slurm", SLURM_PROCID=i, SLURM_LOCALID=i, **job) for i in "01")
     out, err = ending(leader)
@@ -124,8 +122,7 @@ def test_when_one_of_two_is_killed_the_other_exits(start, reference):
     leader, other = start_pair(start)
     wait_until(chunks, leader)
     other.kill()
-    leader.communicate(timeout=20)
-    assert leader.returncode != 0
+    assert "process 1 was killed" in ending(leader, status=1, seconds=20)[1]
     assert "runs computed" in jaxbandits(f"{RUN} out").stderr
     assert_identical("out", reference)
 
