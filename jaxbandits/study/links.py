@@ -119,7 +119,10 @@ def leader(address: Address, index: int, size: int, check: Callable[[], None]) -
     link = _connected(address, check)
     if link.receive(GREETING_SECONDS, MAX_OPENING_BYTES) != _GREETING:
         link.close()
-        raise InputError(f"another program listens at {address}. Choose another port.")
+        raise InputError(
+            f"another program listens at {address}, or process 0 has just ended. Start again, on "
+            "another port."
+        )
     link.send([index, size])
     if (answer := link.receive(GREETING_SECONDS, MAX_OPENING_BYTES)) != "welcome":
         link.close()

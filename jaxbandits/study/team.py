@@ -99,6 +99,7 @@ def joining(stop: threading.Event, seat: Seat) -> Iterator[Team]:
                 team.add(other, link)
         else:
             team.add(0, leader(*seat, team.check))
+        team.from_leader("started")  # Nobody may fail and leave before the last one can hear why.
         yield team
         team.from_leader("finished")
     except PartnerStoppedError as error:

@@ -60,14 +60,8 @@ def test_all_learn_why_one_stopped(member):
 
 
 def test_strangers_and_misfits_are_turned_away_while_the_leader_waits_on(member, address):
-    joined = threading.Event()
-
-    def announce(team):
-        joined.set()
-        team.report("done")
-
-    team = [member(0, 3), member(1, 3, announce)]
-    joined.wait()
+    team = [member(0, 3)]
+    second = links.leader(address, 1, 3, lambda: None)
     with socket.create_connection(address) as stranger:
         stranger.sendall(b"GET / HTTP/1.1\r\n\r\n")
     assert "expects 3 processes, not 2" in str(member(1, 2).exception())
@@ -75,7 +69,9 @@ def test_strangers_and_misfits_are_turned_away_while_the_leader_waits_on(member,
     # All of 127.0.0.0/8 is this machine, so a leader on every interface would answer here.
     with pytest.raises((ConnectionRefusedError, TimeoutError)):
         socket.create_connection(("127.0.0.2", address.port), 1)
-    assert [one.exception() for one in (*team, member(2, 3))] == [None] * 3
+    second.send(["done", None])
+    assert [one.exception() for one in (*team, member(2, 3))] == [None] * 2
+    second.close()
 
 
 @pytest.mark.parametrize("index", [0, 1])
