@@ -11,22 +11,27 @@ Builder = TypeVar("Builder", bound=Callable[..., Any])
 
 
 class Registry(Mapping[str, Callable[..., Any]]):
-    """The functions or classes that build one kind of thing, by their names in study files."""
+    """The functions or classes that build one kind of thing, by their names in study files.
+
+    A user's entry hides a built-in one of the same name, so that a new built-in breaks no program.
+    """
 
     def __init__(self, kind: str) -> None:
         self.kind = kind
-        self._builders: dict[str, Callable[..., Any]] = {}
+        self.built_in: dict[str, Callable[..., Any]] = {}
+        self.users: dict[str, Callable[..., Any]] = {}
 
     def register(self, builder: Builder) -> Builder:
         """Decorator: `rb_sda` is listed as "rb-sda", `ClippedGaussian` as "clipped-gaussian"."""
         name = re.sub(
             r"_|(?<=[a-z])(?=[A-Z].)|(?<=[a-z]{2})(?=[A-Z])", "-", builder.__name__
         ).lower()
-        holder = self._builders.get(name, builder)
+        entries = self.built_in if builder.__module__.startswith("jaxbandits.") else self.users
+        holder = entries.get(name, builder)
         # A module may redefine its own entries, as a notebook cell does when run again.
         if holder.__module__ != builder.__module__:
             raise InputError(f"The {self.kind} name {name!r} is taken by {holder.__module__}.")
-        self._builders[name] = builder
+        entries[name] = builder
         return builder
 
     def build(self, name: str, /, **keywords: Any) -> Any:
@@ -43,13 +48,13 @@ class Registry(Mapping[str, Callable[..., Any]]):
         return self[name](**keywords)
 
     def __getitem__(self, name: str) -> Callable[..., Any]:
-        return self._builders[name]
+        return self.users[name] if name in self.users else self.built_in[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(sorted(self._builders))
+        return iter(sorted(self.built_in | self.users))
 
     def __len__(self) -> int:
-        return len(self._builders)
+        return len(self.built_in | self.users)
 
 
 POLICIES = Registry("policy")

@@ -15,4 +15,4 @@ def own_cache(tmp_path_factory):
 def own_registries(monkeypatch):
     """Forget whatever the test registers."""
     for registry in (ARMS, OBJECTIVES, POLICIES):
-        monkeypatch.setattr(registry, "_builders", dict(registry))
+        monkeypatch.setattr(registry, "users", dict(registry.users))

@@ -65,10 +65,10 @@ def run(
     with without_tracebacks(_RECOVERY), stopping_on_signals() as stop:
         part = _parse_shard(shard)
         with team_for(stop, slurm, coordinator, processes, process_id) as team:
-            digests = load_plugins(plugins or [])
+            loaded = load_plugins(plugins or [])
             study = read_study(study_file).overridden(runs=runs, horizon=horizon, seed=seed)
             text = study_file.read_text("utf-8-sig") if study_file.is_file() else ""
-            planned = partial(plan_study, study, plugins=digests, device=device and device.value)
+            planned = partial(plan_study, study, plugins=loaded, device=device and device.value)
             with blaming(study_file):
                 plan = planned(chunk_size=chunk_size)
                 objectives = (each.objective for each in plan.simulations.values())
@@ -84,7 +84,8 @@ def run(
                     with blaming(f"{out}, at its recorded chunk size (--chunk-size replaces it)"):
                         plan = planned(chunk_size=_widths(folder.manifest))
                 say = tell if team.leads else lambda _: None
-                for line in (*plan.notes, f"{study_file}: {_heading(plan, folder.manifest, team)}"):
+                heading = f"{study_file}: {_heading(plan, folder.manifest, team)}"
+                for line in (*plan.notes, *folder.notes, heading):
                     say(line)
                 compute_missing(plan, folder, team, say)
                 if part is not None:

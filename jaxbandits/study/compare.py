@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from jaxbandits.errors import InputError
+from jaxbandits.study.chunks import CHUNKS
 from jaxbandits.study.manifest import Manifest, StoredCell
 from jaxbandits.study.messages import place
 
@@ -34,7 +35,7 @@ def continued(stored: Manifest, wanted: Manifest, *, keep_widths: bool = True) -
         )
     # A width that suited a short trial, or another kind of device, would be slow or not fit.
     same_platform = stored.device.split()[0] == wanted.device.split()[0]
-    inherited = ["id", "plugins"]
+    inherited = ["id"]
     if keep_widths and same_platform and wanted.runs <= stored.runs:
         inherited.append("chunk_size")
     cells = dict(wanted.cells)
@@ -51,9 +52,24 @@ def differences(stored: Manifest, wanted: Manifest) -> list[str]:
     there = stored.settings | {"--shard": _shard(stored)}
     here = wanted.settings | {"--shard": _shard(wanted)}
     found = _first_of_each(there, here)
+    # An edit can change the defaults of a plugin's arms, and so the problem of every new cell.
+    edited = [cell for cell in wanted.cells.values() if _before_edit(stored, cell)]
     for cell in wanted.cells.values():
-        found += _cell_differences(stored, cell)
+        found += _cell_differences([*edited, *stored.all_cells], cell)
     return list(dict.fromkeys(found))
+
+
+def plugin_notes(stored: Manifest, wanted: Manifest) -> list[str]:
+    """In words, the cells whose runs are set aside because their plugins have changed."""
+    notes = []
+    for label, cell in wanted.cells.items():
+        if (old := _before_edit(stored, cell)) is not None:
+            names = sorted({name for name, _ in old.plugins.items() ^ cell.plugins.items()})
+            notes.append(
+                f"{label}: its code has changed ({', '.join(names)}), so it starts afresh. The "
+                f"earlier runs stay in {CHUNKS}/{old.id}, and return if the change is undone."
+            )
+    return notes
 
 
 def strict_differences(one: Manifest, other: Manifest) -> list[str]:
@@ -68,17 +84,30 @@ def strict_differences(one: Manifest, other: Manifest) -> list[str]:
 
 
 def _same_cell(stored: Manifest, cell: StoredCell) -> StoredCell | None:
-    return next((old for old in stored.all_cells if old.identity == cell.identity), None)
+    wanted = (cell.identity, cell.plugins)
+    return next((old for old in stored.all_cells if (old.identity, old.plugins) == wanted), None)
 
 
-def _cell_differences(stored: Manifest, cell: StoredCell) -> list[str]:
-    if (same := _same_cell(stored, cell)) is not None:
-        loaded = {name: cell.plugins.get(name) for name in same.plugins}
-        return _first_of_each({"plugins": same.plugins}, {"plugins": loaded})
-    for old in stored.all_cells:
-        if (old.policy_label, old.swept) == (cell.policy_label, cell.swept):
+def _namesakes(cells: list[StoredCell], cell: StoredCell) -> list[StoredCell]:
+    name = (cell.policy_label, cell.swept)
+    return [old for old in cells if (old.policy_label, old.swept) == name]
+
+
+def _before_edit(stored: Manifest, cell: StoredCell) -> StoredCell | None:
+    """The latest version of a cell that the folder knows only with other plugins."""
+    versions = _namesakes(stored.all_cells, cell)
+    versions += [old for old in stored.all_cells if old.identity == cell.identity]
+    is_known = any(old.plugins == cell.plugins for old in versions)
+    return versions[0] if versions and not is_known else None
+
+
+def _cell_differences(known: list[StoredCell], cell: StoredCell) -> list[str]:
+    if any(old.identity == cell.identity for old in known):
+        return []
+    for old in _namesakes(known, cell):
+        if old.plugins == cell.plugins:
             return _identity_differences(old, cell)
-    return min((_unswept_differences(old, cell) for old in stored.all_cells), key=len)
+    return min((_unswept_differences(old, cell) for old in known), key=len)
 
 
 def _identity_differences(old: StoredCell, new: StoredCell) -> list[str]:

@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from jaxbandits.errors import InputError
 from jaxbandits.study.chunks import CHUNKS, ChunkFile, chunk_files
-from jaxbandits.study.compare import continued
+from jaxbandits.study.compare import continued, plugin_notes
 from jaxbandits.study.manifest import MANIFEST, Manifest
 from jaxbandits.study.messages import blaming
 from jaxbandits.study.spans import gaps
@@ -26,10 +26,15 @@ _PARTIAL = ".jaxbandits-{}.partial"
 
 @dataclass(frozen=True)
 class OutputFolder:
-    """A folder to write results in, under the lock that `open_folder` holds."""
+    """A folder to write results in, under the lock that `open_folder` holds.
+
+    Attributes:
+        notes: what opening it has set aside.
+    """
 
     path: Path
     manifest: Manifest
+    notes: Sequence[str] = ()
 
     def survey(self, label: str) -> tuple[list[range], list[Path]]:
         """A cell's missing runs, and its damaged or foreign files, which are now set aside."""
@@ -79,7 +84,9 @@ def open_folder(
                 manifest_for(path, wanted)  # Leave no lock file in a folder that is refused.
                 path.mkdir(parents=True, exist_ok=True)
                 held.enter_context(FileLock(path / LOCK, timeout=0))
-                folder = OutputFolder(path, manifest_for(path, wanted, keep_widths=keep_widths))
+                manifest = manifest_for(path, wanted, keep_widths=keep_widths)
+                notes = plugin_notes(Manifest.read(path), manifest) if manifest.dropped else []
+                folder = OutputFolder(path, manifest, notes)
             except Timeout:
                 raise InputError(
                     "another process is writing to this folder. Wait for it to finish, or choose "

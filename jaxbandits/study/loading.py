@@ -86,9 +86,12 @@ class StudyResults(Mapping[str, Result | Summary]):
         figures = {}
         for label, cell in self.manifest.cells.items():
             name = cell.identity["objective"]["name"]
-            if name not in OBJECTIVES:
+            # A user's objective and a built-in one can share their name.
+            is_users = "objective" in (cell.from_plugins or ()) or name not in OBJECTIVES.built_in
+            known = OBJECTIVES.users if is_users else OBJECTIVES.built_in
+            if name not in known:
                 raise UndefinedError(f"The objective {name!r} has figures only with its --plugin.")
-            objective: Any = OBJECTIVES[name]
+            objective: Any = known[name]
             if reports_figures(objective) and not self.manifest.summary_only:
                 result = self[label]
                 if isinstance(result, Summary):

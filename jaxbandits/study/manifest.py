@@ -40,6 +40,7 @@ class StoredCell(BaseModel):
     swept: dict[str, Any]
     identity: dict[str, Any]
     plugins: dict[str, str]  # each file's SHA-256: edited code is another policy
+    from_plugins: list[str] | None = None  # Release 0.1.0 did not record it.
     chunk_size: Annotated[int, Field(ge=1)]
 
 
@@ -70,14 +71,15 @@ class Manifest(BaseModel, ser_json_inf_nan="constants"):
     ) -> Self:
         """The manifest of `plan` in an empty folder."""
         study = plan.resolved_study()
-        shared = [STREAM_VERSION, plan.precision, summary_only, _shared(study), plan.plugins]
+        shared = [STREAM_VERSION, plan.precision, summary_only, _shared(study)]
         cells = {
             label: StoredCell(
-                id=_digest([shared, cell.identity]),
+                id=_digest([[*shared, cell.plugins], cell.identity]),
                 policy_label=cell.policy_label,
                 swept=cell.swept,
                 identity=cell.identity,
-                plugins=plan.plugins,
+                plugins=cell.plugins,
+                from_plugins=cell.from_plugins,
                 chunk_size=cell.simulation.chunk_size,
             )
             for label, cell in plan.cells.items()

@@ -33,7 +33,6 @@ def merged(paths: Sequence[Path], out: Path) -> Iterator[OutputFolder]:
     whole = shards[0][1].model_copy(update={"shard": None, "dropped": []})
     with open_folder(out, whole) as folder:
         for label, file in _files(shards):
-            # `out` may know the cell under another id, from before a plugin was added.
             header = file.header.model_copy(update={"cell": folder.manifest.cells[label].id})
             folder.save(ChunkFile(header, file.arrays))
         yield folder

@@ -1,8 +1,9 @@
 """From a `Study` to simulations that have passed every check and done no work."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import reduce
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from functools import cache, reduce
 from itertools import product
 from typing import Any, Generic
 
@@ -13,6 +14,7 @@ from jaxbandits.errors import InputError
 from jaxbandits.simulation import Simulation
 from jaxbandits.simulation.sizes import check_sizes
 from jaxbandits.study.messages import blaming, place
+from jaxbandits.study.plugins import Builder, LoadedPlugins, rehearse
 from jaxbandits.study.schema import ArmsTable, ObjectiveTable, Part, Study
 from jaxbandits.study.sweeps import MAX_CELLS, Choice, P, count_variants, labelled, variants
 from jaxbandits.theory import LowerBound, lower_bound
@@ -27,12 +29,16 @@ class Cell:
         swept: its values as JSON, under names such as ``policy.c`` and ``arms.means``.
         identity: its ``policy``, ``arms`` and ``objective`` as JSON, with defaults and the digests
             of data written out. It depends neither on labels nor on what was swept.
+        from_plugins: those of the three that are, or contain, a user's own.
+        plugins: the SHA-256 of each file that those depend on.
     """
 
     simulation: Simulation
     policy_label: str
     swept: dict[str, Any]
     identity: dict[str, Any]
+    from_plugins: list[str]
+    plugins: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -46,7 +52,6 @@ class Plan:
 
     study: Study
     cells: dict[str, Cell]
-    plugins: dict[str, str]
     notes: tuple[str, ...]
 
     @property
@@ -109,19 +114,35 @@ class _Built(Generic[P]):
     choices: tuple[Choice, ...]
     made: Any
     resolved: dict[str, Any]
+    users_builders: list[Builder]
 
 
 def plan_study(
     study: Study,
     *,
     chunk_size: int | Mapping[str, int] | None = None,
-    plugins: dict[str, str] | None = None,
+    plugins: LoadedPlugins | None = None,
     device: str | None = None,
 ) -> Plan:
     """Check every cell, so that a fault in the last one does not wait for the others to run.
 
     `chunk_size` can be given by label; a cell that it leaves out is fitted to the device.
     """
+    plugins = plugins or LoadedPlugins()
+    with plugins.sources.watching() if plugins.origins else nullcontext():
+        found = _cells(study, chunk_size, device)
+    # Only now has all of the plugins' code shown which files it needs.
+    digests = cache(plugins.digests)
+    cells = {label: replace(cell, plugins=digests(used)) for label, (cell, used) in found.items()}
+    tables = (variant.table for variant in variants(study.arms, "arms"))
+    notes = (note for table in tables for data in table.all_data() for note in data.notes)
+    return Plan(study, cells, tuple(dict.fromkeys(notes)))
+
+
+def _cells(
+    study: Study, chunk_size: int | Mapping[str, int] | None, device: str | None
+) -> dict[str, tuple[Cell, frozenset[Builder]]]:
+    """Each cell, still without its digests, and the users' builders that made it."""
     widths, usual = (chunk_size, None) if isinstance(chunk_size, Mapping) else ({}, chunk_size)
     check_sizes(study.horizon, study.runs, study.seed, study.checkpoints, usual)
     objective_table = study.objective or ObjectiveTable(name="mean")
@@ -136,7 +157,7 @@ def plan_study(
         for policy in _build(table, "policy", where)
     ]
 
-    cells: dict[str, Cell] = {}
+    cells: dict[str, tuple[Cell, frozenset[Builder]]] = {}
     for arms, objective, (index, policy) in product(all_arms, objectives, policies):
         choices = (*policy.choices, *arms.choices, *objective.choices)
         label = labelled(policy.table.label, choices)
@@ -156,7 +177,11 @@ def plan_study(
                 chunk_size=widths.get(label, usual),
                 device=device,
             )
-        cells[label] = Cell(
+        parts: dict[str, _Built[Any]] = {"policy": policy, "arms": arms, "objective": objective}
+        used = frozenset(builder for part in parts.values() for builder in part.users_builders)
+        if used:
+            rehearse(simulation)
+        cell = Cell(
             simulation,
             policy.table.label,
             swept=to_jsonable_python({choice.name: choice.value for choice in choices}),
@@ -165,9 +190,11 @@ def plan_study(
                 "arms": arms.resolved,
                 "objective": objective.resolved,
             },
+            from_plugins=[name for name, part in parts.items() if part.users_builders],
+            plugins={},
         )
-    notes = (note for arms in all_arms for data in arms.table.all_data() for note in data.notes)
-    return Plan(study, cells, plugins or {}, tuple(dict.fromkeys(notes)))
+        cells[label] = cell, used
+    return cells
 
 
 def _refuse_too_many_cells(arms: Part, objective: Part, policies: Mapping[str, Part]) -> None:
@@ -192,8 +219,15 @@ def _build(table: P, root: str, where: str) -> list[_Built[P]]:
         with blaming(labelled(where, variant.choices)):
             made = variant.table.build()
             resolved = to_jsonable_python(variant.table.resolved(), fallback=_plugins_default)
-        built.append(_Built(variant.table, variant.choices, made, resolved))
+        built.append(_Built(variant.table, variant.choices, made, resolved, _users(variant.table)))
     return built
+
+
+def _users(table: Part) -> list[Builder]:
+    """The users' builders that a table names, or the tables in it."""
+    own = table.registry.users.get(getattr(table, table.name_key))
+    nested = table.nested() if isinstance(table, ArmsTable) else []
+    return [*([own] if own else []), *(builder for inner in nested for builder in _users(inner))]
 
 
 def _require_data_within(table: ArmsTable, bound: Any, num_arms: int) -> None:

@@ -1,41 +1,79 @@
 """The user's own Python files, which run only when the command line names them."""
 
-import hashlib
 import runpy
 import sys
 import traceback
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import jax
+import jax.numpy as jnp
+import numpy as np
 
 from jaxbandits.errors import InputError
+from jaxbandits.numerics.stream import Stream
+from jaxbandits.numerics.wide import Wide
+from jaxbandits.registry import ARMS, OBJECTIVES, POLICIES
+from jaxbandits.simulation import Simulation
+from jaxbandits.study.sources import Sources
 
-_INSTALLED = (Path(sys.prefix), Path(sys.base_prefix), Path(__file__).parents[1])
+Builder = Callable[..., Any]
 
 
-def load_plugins(paths: list[Path]) -> dict[str, str]:
-    """Run each file, so that it registers its parts.
+@dataclass
+class LoadedPlugins:
+    """The plugin that registered each builder, and the files that each plugin depends on."""
 
-    Returns what a resumed study must find unchanged: the SHA-256 of each file, and of each of the
-    user's own modules that they import.
-    """
-    digests, known = {}, set(sys.modules)
-    for path in paths:
-        if path.name in digests:
+    origins: dict[Builder, Path] = field(default_factory=dict)
+    sources: Sources = field(default_factory=Sources)
+
+    def digests(self, builders: Iterable[Builder]) -> dict[str, str]:
+        """What must be unchanged for runs that these builders made to be reused."""
+        plugins = {self.origins[builder] for builder in builders if builder in self.origins}
+        digests = self.sources.digests(plugins)
+        if plugins and not jax.threefry_partitionable.value:  # It changes `jax.random`'s draws.
+            digests["jax_threefry_partitionable"] = "off"
+        return digests
+
+
+def load_plugins(paths: list[Path]) -> LoadedPlugins:
+    """Run each file, so that it registers its parts. It can import the modules beside it."""
+    loaded = LoadedPlugins()
+    for number, path in enumerate(paths):
+        if path.name in [earlier.name for earlier in paths[:number]]:
             raise InputError(f"--plugin {path}: two plugins are called {path.name}. Rename one.")
+        before, file = _users_builders(), path.resolve()
+        if str(file.parent) not in sys.path:
+            sys.path.append(str(file.parent))
         try:
-            digests[path.name] = hashlib.sha256(path.read_bytes()).hexdigest()
-            runpy.run_path(str(path), run_name=f"jaxbandits_plugin_{path.stem}")
+            loaded.sources.digest(file)
+            with loaded.sources.watching():
+                runpy.run_path(str(file), run_name=f"jaxbandits_plugin_{path.stem}")
         except Exception as error:
             frames = traceback.extract_tb(error.__traceback__)
-            lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(path)]
+            lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(file)]
             where = f"--plugin {path}{lines[-1] if lines else ''}"
             raise InputError(f"{where}: {type(error).__name__}: {error}") from None
-    for name in sorted(set(sys.modules) - known):
-        file = Path(getattr(sys.modules[name], "__file__", None) or sys.prefix)
-        installed = any(file.is_relative_to(root) for root in _INSTALLED)
-        if file.is_file() and not installed and "site-packages" not in file.parts:
-            digests[f"module {name}"] = hashlib.sha256(file.read_bytes()).hexdigest()
-    if paths and not jax.threefry_partitionable.value:  # It changes the draws of `jax.random`.
-        digests["jax_threefry_partitionable"] = "off"
-    return digests
+        loaded.origins |= dict.fromkeys(_users_builders() - before, file)
+    return loaded
+
+
+def _users_builders() -> set[Builder]:
+    return {builder for kind in (ARMS, OBJECTIVES, POLICIES) for builder in kind.users.values()}
+
+
+def rehearse(simulation: Simulation) -> None:
+    """Trace one pull, so that its code imports and reads now whatever it will need."""
+    policy, problems = simulation.policy, simulation.arms.for_runs(0, np.arange(1))
+    arms = problems.map_parameters(lambda rows, wide: Wide.of(rows[0]) if wide else rows[0])
+
+    def pull(policy: Any, arms: Any) -> Any:
+        state, rng = policy.init(simulation.setting), Stream.from_seed(0)
+        arm = policy.select(state, jnp.int32(0), rng)
+        return policy.update(state, arm, arms.sample(arm, rng).astype(float), rng)
+
+    with suppress(Exception):  # The engine meets the same fault, and words it better.
+        jax.eval_shape(pull, policy, arms)

@@ -1,10 +1,14 @@
+import importlib
 import sys
 from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
+import jaxbandits as jb
 from jaxbandits.cli import app
+from jaxbandits.registry import OBJECTIVES, POLICIES
+from tests.study.commands import contents
 
 PLUGIN = """\
 from jaxbandits.extend import IndexPolicy, register_policy
@@ -31,6 +35,20 @@ class Counting(Objective):
     def summarise(measures, pulls, gaps):
         return {"first arm": Figure(pulls[:, 0].mean(), 0.0)}
 """
+ARMS = """
+from jaxbandits.extend import Arms, per_arm, register_arms
+
+@register_arms
+class Steady(Arms):
+    pay: list[float] = per_arm()
+
+    def mean(self):
+        return self.pay
+
+    def sample(self, arm, rng):
+        return {sign}self.pay[arm]
+"""
+MINE = ("--plugin", "mine.py")
 STUDY = """\
 horizon = 10
 runs = 2
@@ -44,6 +62,17 @@ def folder(tmp_path, monkeypatch, own_registries):
     monkeypatch.chdir(tmp_path)
     Path("mine.py").write_text(PLUGIN)
     Path("study.toml").write_text(STUDY)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr("jaxbandits.cli.summary.save_regret_plot", lambda *_, **__: None)
+    yield
+    forget_own_modules()
+
+
+def forget_own_modules():
+    """As a new process would."""
+    importlib.invalidate_caches()
+    for name in [name for name in sys.modules if name.startswith("my_")]:
+        del sys.modules[name]
 
 
 def run(*options):
@@ -54,20 +83,70 @@ def test_a_study_alone_imports_nothing():
     assert "Unknown policy 'contrarian'" in run().stderr
 
 
-def test_a_plugins_policy_runs_and_an_edit_is_another_study():
-    assert run("--plugin", "mine.py").exit_code == 0
-    assert "contrarian,10,2,9.0,0.0,0.0" in Path("out/summary.csv").read_text()
+def regret(label="contrarian"):
+    return jb.load("out")[label].regret[:, -1].tolist()
+
+
+def test_an_edit_recomputes_only_the_plugins_cells_and_deletes_nothing():
+    Path("study.toml").write_text(STUDY.replace("[{", '[{ name = "ucb" }, {'))
+    assert run(*MINE).exit_code == 0
+    before = contents("out/chunks")
+    assert regret() == [9, 9]
+
     Path("mine.py").write_text(PLUGIN.replace("self.sign", "-self.sign"))
-    assert "different study: plugins, mine.py" in run("--plugin", "mine.py").stderr
+    said = run(*MINE).stderr
+    assert "ucb: reused" in said
+    assert "contrarian: its code has changed (mine.py)" in said
+    assert regret() == [1, 1]
+    assert before.items() < contents("out/chunks").items()
+
+    Path("mine.py").write_text(PLUGIN)
+    assert "contrarian: reused" in run(*MINE).stderr
+    assert regret() == [9, 9]
 
 
-def test_a_plugin_can_join_a_study_but_not_leave_its_cells():
+def test_other_plugins_come_go_and_change_at_no_cost():
+    assert run(*MINE).exit_code == 0
+    for name in ("Other", "Third"):
+        Path("other.py").write_text(PLUGIN.replace("Contrarian", name))
+        assert "contrarian: reused" in run("--plugin", "other.py", *MINE).stderr
+
+
+def test_an_edited_default_is_an_edit_but_other_keys_are_another_study():
+    Path("study.toml").write_text(STUDY.replace(", sign = -1.0", ""))
+    assert run(*MINE).exit_code == 0
+    Path("mine.py").write_text(PLUGIN.replace("1.0", "-1.0"))
+    assert run(*MINE).exit_code == 0
+    assert regret() == [9, 9]
+    Path("study.toml").write_text(STUDY.replace("-1.0", "2.0"))
+    assert "sign is -1.0 there and 2.0 here" in run(*MINE).stderr
+
+
+def test_nested_arms_of_a_plugin_count_for_every_policy():
+    nested = 'arms = { family = "combined", parts = [{ family = "steady", pay = [0, 1] }] }'
+    lines = [*STUDY.splitlines()[:2], nested, 'policies = [{ name = "follow-the-leader" }]']
+    Path("study.toml").write_text("\n".join(lines))
+    for sign, expected in [("+", 1), ("-", 9)]:
+        Path("mine.py").write_text(ARMS.format(sign=sign))
+        assert run(*MINE).exit_code == 0
+        assert regret("follow-the-leader") == [expected] * 2
+
+
+def test_a_users_name_wins_and_is_never_mixed_with_the_built_in_one():
     Path("study.toml").write_text(STUDY.replace('"contrarian", sign = -1.0', '"ucb"'))
     assert run().exit_code == 0
-    Path("study.toml").write_text(STUDY.replace("[{", '[{ name = "ucb" }, {'))
-    assert "ucb: reused" in run("--plugin", "mine.py").stderr
-    Path("other.py").write_text("")
-    assert "plugins, mine.py is " in run("--plugin", "other.py").stderr
+    built_in = regret("ucb")
+    Path("mine.py").write_text(f"{PLUGIN}\n@register_policy\ndef ucb(c=2.0): return Contrarian(-1)")
+    assert run(*MINE).exit_code == 0
+    assert regret("ucb") == [9, 9] != built_in
+    POLICIES.users.clear()
+    assert "ucb: reused" in run().stderr
+    assert regret("ucb") == built_in
+
+
+def test_two_plugins_cannot_share_a_name():
+    Path("other.py").write_text(PLUGIN)
+    assert "'contrarian' is taken" in run(*MINE, "--plugin", "other.py").stderr
 
 
 def test_a_fault_in_a_plugin_is_located():
@@ -77,15 +156,39 @@ def test_a_fault_in_a_plugin_is_located():
     assert "mine.py, line 2: NameError" in done.stderr
 
 
-def test_an_edit_to_a_module_that_the_plugin_imports_is_another_study(monkeypatch, tmp_path):
-    monkeypatch.syspath_prepend(tmp_path)
-    Path("mine.py").write_text(f"import my_constants\n{PLUGIN}")
-    for text, status in [("C = 1", 0), ("C = 20", 2)]:
-        Path("my_constants.py").write_text(text)
-        done = run("--plugin", "mine.py")
-        del sys.modules["my_constants"]
-        assert done.exit_code == status
-    assert "module my_constants" in done.stderr
+@pytest.mark.parametrize(
+    ("file", "use"),
+    [
+        ("my_sign.py", "from my_sign import SIGN"),
+        ("my_kit/sign.py", "from my_kit.door import SIGN"),
+        ("my_sign.py", "SIGN = __import__('my_' + 'sign').SIGN"),
+        ("my_sign.py", "import runpy; SIGN = runpy.run_path('my_sign.py')['SIGN']"),
+        ("sign.txt", "import numpy; SIGN = float(numpy.loadtxt('sign.txt', usecols=2))"),
+        ("site-packages/my_library/__init__.py", "from my_library import SIGN"),
+    ],
+)
+def test_whatever_a_method_imports_or_reads_is_part_of_the_plugin(file, use, monkeypatch):
+    files = {
+        "mine.py": PLUGIN.replace("return self.sign", f"{use}\n        return SIGN"),
+        "my_kit/door.py": "from .sign import SIGN",
+    }
+    monkeypatch.syspath_prepend(Path("site-packages").resolve())
+    for text, runs, expected in [("SIGN = 1", 2, 1), ("SIGN = -1", 4, 9)]:
+        for name, content in (files | {file: text}).items():
+            Path(name).parent.mkdir(parents=True, exist_ok=True)
+            Path(name).write_text(content)
+        forget_own_modules()
+        assert run(*MINE, "--runs", str(runs)).exit_code == 0
+        assert regret() == [expected] * runs
+
+
+def test_figures_come_from_the_objective_that_ran_whatever_has_its_name_now():
+    Path("mine.py").write_text(PLUGIN + OBJECTIVE.replace("Counting", "Extreme"))
+    Path("study.toml").write_text(f'{STUDY}objective = {{ name = "extreme" }}')
+    assert "first arm" in run(*MINE).stdout
+    OBJECTIVES.users.clear()
+    with pytest.raises(jb.InputError, match="only with its --plugin"):
+        jb.load("out").figures()
 
 
 def test_an_objectives_own_figures_are_saved_and_need_each_run():
