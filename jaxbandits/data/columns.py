@@ -1,15 +1,23 @@
 """From a grid of cells to named columns: the header, and the rows that hold data."""
 
 import difflib
+import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
+from functools import reduce
 
 import numpy as np
 
-from jaxbandits.data.grid import TOP_ROWS, Grid
-from jaxbandits.data.labels import folded, listed
-from jaxbandits.data.numerals import looks_numeric
+from jaxbandits.data.grid import TOP_ROWS, Grid, Merged
+from jaxbandits.data.labels import Factor, folded, listed
+from jaxbandits.data.missing import is_missing
+from jaxbandits.data.names import is_year
+from jaxbandits.data.numerals import is_truth_value, looks_numeric
+from jaxbandits.data.options import Options, UnclearError, skipping
 from jaxbandits.errors import InputError
+
+_UNIT = re.compile(r"[(\[].*[)\]]|%|[^\W\d]+ ?(/ ?\w+|[ .·]\w+ ?[-⁻][1-3¹²³])|k?g|t|[cm]?m", re.I)
 
 
 @dataclass(frozen=True)
@@ -20,17 +28,40 @@ class Columns:
     names: list[str]
     header_row: int
     rows: np.ndarray
+    units: dict[int, str] = field(default_factory=dict)
 
     def cells(self, column: int) -> np.ndarray:
         return self.grid.column(column, self.rows - 1)
 
+    def factor(self, columns: Iterable[int]) -> Factor:
+        """The rows' combinations of these columns, in which letter case does not count."""
+        parts = [Factor.of(self.cells(column), folded) for column in columns]
+        return reduce(Factor.by, parts) if parts else Factor([""], np.zeros(len(self.rows), int))
+
+    def without(self, dropped: np.ndarray) -> "Columns":
+        return replace(self, rows=self.rows[~dropped])
+
     def preview(self, column: int) -> list[str]:
-        """The filled cells among some rows from all over the table."""
+        """The cells that are not missing, among some rows from all over the table."""
         rows = self.rows[:: max(1, len(self.rows) // 1000)]
-        return [cell.strip() for cell in self.grid.column(column, rows - 1) if cell.strip()]
+        return [cell.strip() for cell in self.grid.column(column, rows - 1) if not is_missing(cell)]
+
+    def holds_numbers(self, column: int) -> bool:
+        """Whether most cells are numbers, and none is padded with zeros, as labels are."""
+        cells = self.preview(column)
+        is_padded = any(re.fullmatch(r"0\d+", cell) for cell in cells)
+        return 2 * sum(map(looks_numeric, cells)) >= len(cells) > 0 and not is_padded
 
     def used(self) -> list[int]:
         return [index for index, name in enumerate(self.names) if name or self.preview(index)]
+
+    def listing(self, columns: Iterable[int]) -> str:
+        return listed([self.names[column] for column in columns])
+
+    def title(self, column: int) -> str:
+        """The column's name, and its unit if the table has a row of them."""
+        unit = self.units.get(column)
+        return f"{self.names[column]} ({unit})" if unit else self.names[column]
 
     def find(self, name: str) -> int:
         """The column of this name, in any letter case unless that leaves a choice."""
@@ -49,29 +80,59 @@ class Columns:
             )
         return found[0]
 
+    def refuse_ragged_rows(self, read: Collection[int]) -> None:
+        """Refuse a row that lacks a column in use, or whose cells seem to have been shifted."""
+        if self.grid.separator is None:
+            return
+        filled, width = self.grid.filled_lengths()[self.rows - 1], len(self.names)
+        ragged = self.grid.lengths[self.rows - 1] <= max(read)
+        too_long = np.flatnonzero(filled > self.grid.lengths[self.header_row - 1])
+        # A comma in a remark at the end of the row shifts nothing.
+        last = self.grid.column(width - 1, self.rows[too_long] - 1)
+        is_remark = [width - 1 not in read and bool(re.search(r"[^\W\d]", cell)) for cell in last]
+        ragged[too_long] = ~np.array(is_remark, bool) | self.holds_numbers(width - 1)
+        for at in np.flatnonzero(ragged)[:1]:
+            row, count = self.rows[at], int(filled[at])
+            remedy = "Complete the row, keeping the separators of empty cells."
+            if count > width:
+                remedy = "Name every column, and put quotation marks around a cell with a separator"
+                remedy += ", such as a decimal comma." if self.grid.separator == "," else "."
+            raise UnclearError(
+                f"row {row} has {count} cell{'s' * (count != 1)} "
+                f"({listed(self.grid.row(row - 1)[:count])}), but the header, row "
+                f"{self.header_row}, has {width}. {remedy}",
+                skipping(self.rows[ragged]) if count < width else {},
+            )
 
-def find_columns(grid: Grid, expected: list[str], notes: list[str]) -> Columns:
-    """Find the header, helped by the `expected` names, and check the rows against it."""
+
+def find_columns(grid: Grid, options: Options, notes: list[str]) -> Columns:
+    """Find the header, helped by the names in `options`, and any row of units below it."""
     filled = grid.filled_lengths()
     rows = np.flatnonzero(filled)
+    rows = rows[~np.isin(rows + 1, options.skip_rows or [])]
     if not len(rows):
         raise InputError("the file is empty. It needs a header row, and rewards below it.")
-    titles = _count_titles(grid, rows[:TOP_ROWS], expected)
+    titles = _count_titles(grid, rows[:TOP_ROWS], options.named_columns)
     header, rows = int(rows[titles]), rows[titles + 1 :]
     if titles:
         notes.append(f"row {header + 1} is read as the header, and the text above it is skipped.")
-    width = filled[header]
-    for row in rows[(filled[rows] > width) | (grid.lengths[rows] < width)][:1]:
-        remedy = "Complete the row, keeping the separators of empty cells, or delete it."
-        if filled[row] > width:
-            remedy = "Name every column, and put quotation marks around a cell with a separator"
-            remedy += ", such as a decimal comma." if grid.separator == "," else "."
-        raise InputError(
-            f"row {row + 1} has {filled[row]} cell{'s' * int(filled[row] != 1)} "
-            f"({listed(grid.row(row)[: filled[row]])}), but the header, row {header + 1}, "
-            f"has {width}. {remedy}"
-        )
-    return Columns(grid, grid.row(header)[:width], header + 1, rows + 1)
+    columns = Columns(grid, grid.row(header)[: filled[header]], header + 1, rows + 1)
+    if len(rows) < 2:
+        return columns
+    below = replace(columns, rows=rows[1:] + 1)
+    first = grid.column(np.arange(len(columns.names)), rows[:1])
+    units = {
+        column: cell.strip()
+        for column, cell in enumerate(first)
+        if not (is_missing(cell) or isinstance(cell, Merged))
+    }
+    if any(map(looks_numeric, units.values())):
+        return columns
+    measured = [unit for column, unit in units.items() if below.holds_numbers(column)]
+    if not measured or (0 in units and not any(map(_UNIT.fullmatch, measured))):
+        return columns
+    notes.append(f"row {rows[0] + 1} is read as the columns' units.")
+    return replace(below, units={column: unit.strip("()[]") for column, unit in units.items()})
 
 
 def _count_titles(grid: Grid, rows: np.ndarray, expected: list[str]) -> int:
@@ -87,6 +148,20 @@ def _count_titles(grid: Grid, rows: np.ndarray, expected: list[str]) -> int:
         is_short = counts[index] == 1 < max(usual, names_below) or 2 * counts[index] < usual
         # A title with a comma in it has cells too, but stands apart from a table of another width.
         stands_apart = rows[index + 1] > rows[index] + 1 and len(cells) != len(top[index + 1])
-        if not (is_text and (is_short or stands_apart or cells[0].startswith(("# ", "sep=")))):
+        is_above = is_short or stands_apart or _names_groups(cells, top[index + 1])
+        if not (is_text and (is_above or cells[0].startswith(("# ", "sep=")))):
             return index
     return len(top) - 1
+
+
+def _names_groups(cells: list[str], below: list[str]) -> bool:
+    """Whether a row only names groups of columns, such as "Yield" over 2019 and 2020."""
+    spans = [
+        name
+        for at, name in enumerate(below[1:], 1)
+        if cells[at : at + 1] in ([""], cells[at - 1 : at])
+    ]
+    numbers = [name for name in below if looks_numeric(name)]
+    are_names = all(map(is_year, numbers)) and (not numbers or any(map(is_year, spans)))
+    is_full = not any(is_missing(name) or is_truth_value(name) for name in below[: len(cells)])
+    return bool(spans) and are_names and is_full and not any(map(looks_numeric, cells))

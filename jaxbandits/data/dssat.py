@@ -1,5 +1,6 @@
 """The summaries of the DSSAT crop simulator: Summary.OUT and summary.csv."""
 
+import io
 import itertools
 import re
 from collections import Counter
@@ -9,15 +10,18 @@ import numpy as np
 
 from jaxbandits.data.columns import Columns
 from jaxbandits.data.grid import Grid
+from jaxbandits.data.labels import Factor, folded, listed
+from jaxbandits.data.options import UnclearError
 from jaxbandits.errors import InputError
 
 ARM_COLUMN = "TNAM"
 REWARD_COLUMN = "HWAM"
 MISSING = -99
+FALLOW = "fa"
 
 
 def is_fixed_width(text: str) -> bool:
-    return re.search(r"^@ *RUNNO +TRNO ", text[:10_000], re.MULTILINE) is not None
+    return re.search(r"(^|[\r\n])@ *RUNNO +TRNO ", text[:10_000]) is not None
 
 
 def is_summary(columns: Columns) -> bool:
@@ -29,24 +33,71 @@ def split_fixed_width(text: str) -> Grid:
 
 
 def _rows(text: str) -> Iterator[list[str]]:
-    """A value ends where its column's name ends. Fortran counts those places in bytes."""
-    header, spans = b"", []
-    for number, line in enumerate(text.encode().splitlines(), start=1):
+    """A value ends where its column's name ends. In UTF-8, Fortran counts places in bytes."""
+    header, spans = "", []
+    for number, line in enumerate(io.StringIO(text, newline=None), start=1):
         line = line.rstrip()
-        if line.startswith(b"@") and not header:
+        if line.startswith("@") and not header:
             header = line
-            ends = [name.end() for name in re.finditer(rb"[^@\s]+", line)]
+            ends = [name.end() for name in re.finditer(r"[^@\s]+", line)]
             spans = list(itertools.pairwise([0, *ends]))
-            yield [name.rstrip(".") for name in line[1:].decode().split()]
-        elif not header or line == header or line[:1] in (b"", b"*", b"!"):
+            yield [name.rstrip(".") for name in line[1:].split()]
+        elif not header or line == header or line[:1] in ("", "*", "!"):
             yield []
-        elif len(line) != len(header) or line.startswith(b"@"):
+        elif len(header) not in (len(line), len(line.encode())) or line.startswith("@"):
             raise InputError(
                 f"row {number} does not line up with the header of this DSSAT summary. "
                 "Use the file as DSSAT wrote it, or delete the row."
             )
+        elif len(line) == len(header):
+            yield [line[start:end].strip() for start, end in spans]
         else:
-            yield [line[start:end].decode(errors="replace").strip() for start, end in spans]
+            places = line.encode()
+            yield [places[start:end].decode(errors="replace").strip() for start, end in spans]
+
+
+def one_crop(columns: Columns, crop: str | None, notes: list[str]) -> Columns:
+    """The rows of one crop of a rotation. A fallow is no failed crop."""
+    if "CR" not in map(str.upper, columns.names):
+        if crop is not None:
+            raise InputError("this summary has no column CR, so it names no crops. Remove crop.")
+        return columns
+    crops = columns.factor([columns.find("CR")])
+    grown = [name for name in crops.labels if folded(name) not in (FALLOW, "")] or crops.labels
+    if crop is not None and folded(crop) not in map(folded, crops.labels):
+        raise InputError(f"there is no crop {crop!r}. The crops are {listed(crops.labels)}.")
+    if crop is None and len(grown) > 1:
+        raise UnclearError(
+            f"the crops {listed(grown)} have yields of different kinds.",
+            {f"To compare {name}": {"crop": name} for name in grown[:4]},
+        )
+    others = crops.where(lambda name: folded(name) != folded(crop or grown[0]))
+    if others.any():
+        notes.append(f"skipped {others.sum():,} row(s) of fallow or of other crops.")
+    return columns.without(others)
+
+
+def seasons(columns: Columns, notes: list[str]) -> Factor | None:
+    """Each run's year, from the first kind of date (YYYYDDD) that all runs have.
+
+    Where sowing spans the new year, the year turns in the longest pause between the dates.
+    """
+    for name in ("PDAT", "SDAT", "HDAT"):
+        if name not in map(str.upper, columns.names):
+            continue
+        dates = Factor.of(columns.cells(columns.find(name)))
+        # A spreadsheet may have given them decimals or thousands separators.
+        digits = [re.sub(r"[.,]0{1,2}$|[., ]", "", date) for date in dates.labels]
+        if not digits or not all(re.fullmatch(r"[0-9]{4,7}", date) for date in digits):
+            continue
+        years, days = np.divmod(np.array(digits).astype(int), 1000)
+        used = np.unique(days)
+        turn = used[np.diff(used, prepend=used[-1] - 365).argmax()]
+        years = min(years, years - (days < turn), key=lambda own: len(np.unique(own)))
+        notes.append(f"seasons are read from the dates in {name}.")
+        return Factor.of(years.astype(str).astype(object)[dates.codes])
+    notes.append("no date is given for every run, so the runs count as independent seasons.")
+    return None
 
 
 def treatment_labels(columns: Columns, arm: int, notes: list[str]) -> np.ndarray:
@@ -79,8 +130,8 @@ def refuse_scattered_runs(columns: Columns, arm: int, num_arms: int) -> None:
     keys = [columns.cells(names.index(key)) for key in ("EXNAME", "TRNO") if key in names]
     is_date, runs = names[arm].endswith("DAT"), len(columns.rows)
     if num_arms > len(set(zip(*keys, strict=True))) and (is_date or 2 * num_arms > runs):
-        raise InputError(
+        raise UnclearError(
             f"column {columns.names[arm]!r} changes from season to season, so it makes "
-            f"{num_arms:,} arms of {runs:,} rows. To compare the treatments, set arm_column to "
-            f"{ARM_COLUMN}. To keep such arms, name them with select."
+            f"{num_arms:,} arms of {runs:,} rows. To keep such arms, name them with select.",
+            {"To compare the treatments": {"arm_column": ARM_COLUMN}},
         )

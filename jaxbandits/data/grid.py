@@ -1,4 +1,4 @@
-"""From the bytes of a text file or workbook to cells of text."""
+"""Cells of text, and how a text file is split into them."""
 
 import csv
 import io
@@ -6,18 +6,14 @@ import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from datetime import datetime
-from functools import partial
 from typing import Any
 
 import numpy as np
-from python_calamine import CalamineError, CalamineWorkbook
 
 from jaxbandits.errors import InputError
 
 MAX_CELLS = 50_000_000
 TOP_ROWS = 200  # The separator and the header are found among these.
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 # Commas come last because they also occur in numbers.
 _SEPARATORS = "\t;|,"
@@ -25,6 +21,10 @@ _SEPARATORS = "\t;|,"
 
 class StoredNumber(str):
     """A workbook's numeric cell: its point is a decimal point, whatever the user's language."""
+
+
+class Merged(str):
+    """A cell that repeats the first of the merged cells to which it belongs."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Grid:
         start = self.starts[index]
         return [cell.strip() for cell in self.cells[start : start + self.lengths[index]]]
 
-    def column(self, index: int, rows: np.ndarray) -> np.ndarray:
+    def column(self, index: Any, rows: np.ndarray) -> np.ndarray:
         return self.cells[np.where(self.lengths[rows] > index, self.starts[rows] + index, -1)]
 
     def filled_lengths(self) -> np.ndarray:
@@ -77,15 +77,19 @@ def is_blank(cells: np.ndarray) -> np.ndarray:
     return ~np.fromiter(map(bool, map(str.strip, cells)), bool, len(cells))
 
 
-def decode(content: bytes) -> str:
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        row = content.count(b"\n", 0, error.start) + 1
+def decode(content: bytes, notes: list[str]) -> str:
+    from charset_normalizer import from_bytes
+
+    # Among all encodings, a few accented names are too little to go by.
+    found = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if found is None:
         raise InputError(
-            f'row {row} is not UTF-8 text. Save the file as "CSV UTF-8", or as a workbook '
+            'this is not text in a known encoding. Save the file as "CSV UTF-8", or as a workbook '
             "whose name ends in .xlsx."
-        ) from None
+        )
+    if found.encoding == "cp1252" and not content.isascii():
+        notes.append('read as Western European text. If names look wrong, save as "CSV UTF-8".')
+    return str(found)
 
 
 def split_text(text: str) -> Grid:
@@ -105,31 +109,3 @@ def split_text(text: str) -> Grid:
 def _records(text: str, separator: str, *, strict: bool) -> Iterator[list[str]]:
     lines = io.StringIO(text, newline="")
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-
-
-def read_sheet(content: bytes, sheet: str | int | None) -> Grid:
-    """The sheet of this name or number (from 1), or else the only one that has cells."""
-    try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        names, load = book.sheet_names, partial(book.get_sheet_by_name, load_merged_cells=False)
-        if sheet is None:
-            found = [name for name in names if load(name).height] or names[:1]
-        else:
-            found = [name for name in names if name.casefold() == str(sheet).casefold()]
-            found = found or [name for n, name in enumerate(names, 1) if str(n) == str(sheet)]
-        if len(found) != 1:
-            fault = "several sheets have data" if sheet is None else f"there is no sheet {sheet!r}"
-            raise InputError(f"{fault}. Set sheet to one of: {', '.join(map(repr, names))}.")
-        rows = load(found[0]).to_python(skip_empty_area=False)
-    except CalamineError as error:
-        raise InputError(
-            f"this cannot be read as a workbook ({error}). Save it again as .xlsx without a "
-            "password or, if it is text, end its name in .csv."
-        ) from None
-    return Grid.of([_as_text(cell) for cell in row] for row in rows)
-
-
-def _as_text(cell: Any) -> str:
-    if isinstance(cell, float):
-        return StoredNumber(repr(cell).removesuffix(".0"))
-    return str(cell).removesuffix(" 00:00:00") if isinstance(cell, datetime) else str(cell)

@@ -1,15 +1,15 @@
-"""The names of arms: kept as typed, and matched as people mean them."""
+"""The names of arms, seasons and sites: kept as typed, and matched as people mean them."""
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from jaxbandits.errors import InputError
-from jaxbandits.protocols.parameters import MAX_ARMS
 
 _INVISIBLE = str.maketrans("", "", "\0\ufeff\u200b")
 
@@ -20,8 +20,8 @@ def tidy(text: str) -> str:
 
 
 def folded(text: str) -> str:
-    """Equal for names that differ only in letter case, spaces or the padding of a number."""
-    text = "".join(tidy(text).split()).casefold()
+    """Equal for names that differ only in letter case, spaces, a full stop or padding zeros."""
+    text = "".join(unicodedata.normalize("NFKC", tidy(text)).split()).casefold().removesuffix(".")
     padded = re.fullmatch(r"0*(\d+)(?:\.0*)?", text)
     return padded[1] if padded else text
 
@@ -31,20 +31,38 @@ def listed(names: Sequence[str], most: int = 12) -> str:
     return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
-def group(cells: np.ndarray) -> dict[str, np.ndarray]:
-    """The positions of each label, in order of first appearance."""
-    import pandas as pd  # Slow to import, and only files need it.
+@dataclass(frozen=True)
+class Factor:
+    """A column, or several together, as its distinct `labels` and the index of each row's."""
 
-    codes, typed = pd.factorize(cells)
-    if len(typed) > MAX_ARMS:
-        raise InputError(
-            f"the arm column has {len(typed):,} different labels, and the limit is {MAX_ARMS:,}. "
-            "Check arm_column and layout."
-        )
-    merged, labels = pd.factorize(np.array([tidy(label) for label in typed], object))
-    codes = merged[codes]
-    positions = np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1])
-    return dict(zip(labels, positions, strict=False))
+    labels: list[str]
+    codes: np.ndarray
+
+    @classmethod
+    def of(cls, cells: np.ndarray, alike: Callable[[str], str] = tidy) -> "Factor":
+        """In order of first appearance. Cells are one if `alike` makes them so."""
+        import pandas as pd  # Slow to import, and only tables need it.
+
+        codes, typed = pd.factorize(cells)
+        merged, _ = pd.factorize(np.array([alike(label) for label in typed], object))
+        first = np.unique(merged, return_index=True)[1]
+        return cls([tidy(label) for label in typed[first]], merged[codes])
+
+    def by(self, other: "Factor") -> "Factor":
+        """The combinations that occur, with labels such as "A / 120"."""
+        import pandas as pd
+
+        codes, pairs = pd.factorize(self.codes * len(other.labels) + other.codes)
+        parts = zip(*np.divmod(pairs, len(other.labels)), strict=True)
+        return Factor([f"{self.labels[i]} / {other.labels[j]}" for i, j in parts], codes)
+
+    def splits(self, other: "Factor") -> bool:
+        """Whether this varies among rows that have the same label in `other`."""
+        return len(np.unique(other.codes * len(self.labels) + self.codes)) > len(other.labels)
+
+    def where(self, holds: Callable[[str], Any]) -> np.ndarray:
+        """Whether each row's label passes a test."""
+        return np.array([bool(holds(label)) for label in self.labels], bool)[self.codes]
 
 
 def choose(labels: list[str], places: list[str], select: Any) -> list[int]:

@@ -1,216 +1,338 @@
-"""Which columns hold what: a long table or a wide one, and columns that are not arms."""
+"""Which columns hold what. Unless told, a table is read only if just one reading fits."""
 
-import re
+from collections import Counter
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from jaxbandits.data import dssat, names
 from jaxbandits.data.columns import Columns
-from jaxbandits.data.labels import folded, listed, selected_names
-from jaxbandits.data.numerals import looks_numeric, rough_value
+from jaxbandits.data.labels import Factor, folded, listed, selected_names
+from jaxbandits.data.numerals import is_truth_value, looks_numeric
+from jaxbandits.data.options import Options, UnclearError
 from jaxbandits.errors import InputError
 
-_REWARD = re.compile(
-    r"reward|yield|hwam|payoff|outcome|rendement|rendimiento|ertrag|\b(kg|t|q|bu)[ _/](ha|ac)", re.I
-)
-_ARM = re.compile(
-    r"(?<![a-z])arm|treatment|variety|cultivar|planting|sowing|day|doy|date|label", re.I
-)
-_REPLICATE = re.compile(r"(rep|replicate|block|plot|field|run|year|yr|season)[-_.]?\d+")
-REMARKS = re.compile(r"remarks?|notes?|comments?")
-INDEX = re.compile(
-    r"|#|year|yr|season|index|id|no\.?|row|run|rep|replicate|block|plot|field|obs|date"
-    rf"|unnamed:0|année|annee|año|jahr|{REMARKS.pattern}"
-)
-SUMMARY = re.compile(
-    r"(?<![^\W_])((grand|sub)[ -]?)?(totals?|sum|means?|averages?|avg|median|min(imum)?|max(imum)?"
-    r"|overall|count|s\.?d|std|st\.?dev|deviation|variance|sem?|stderr|standard error|cv|lsd"
-    r"|summe|gesamt(ergebnis)?|ergebnis|mittelwert|moyenne|somme|promedio|média)(?![^\W_])",
-    re.I,
-)
-
-_SAY_WHICH = (
-    "If each row has an arm and its reward, name those two columns with arm_column and "
-    'reward_column. If each column is an arm, set layout = "wide", or name the arms with select.'
-)
+_MOST_ANSWERS = 3
 
 
-def guess_layout(columns: Columns, select: Any, notes: list[str]) -> str:
-    """The layout, where only one is plausible."""
-    used = columns.used()
-    names = [columns.names[column] for column in used]
-    unclear = InputError(f"cannot tell the layout of the columns {listed(names)}. {_SAY_WHICH}")
-    data = [column for column in used if not INDEX.fullmatch(folded(columns.names[column]))]
-    rewards = [column for column in used if _REWARD.search(columns.names[column])]
-    wanted = set() if select is None else set(map(folded, selected_names(select)))
-    # One number could also be the first label of a long table that lacks its header.
-    if wanted <= set(map(folded, names)) and sum(2 - name.isdigit() for name in wanted) > 1:
-        return "wide"
-    if len(used) > 2 and _named_pair(columns):
-        return "long"
-    _refuse_arms_in_rows([columns.names[column] for column in data])
-    if len(used) == 2 and any(_holds_labels(columns.preview(column)) for column in used):
-        return "long"
-    if len(used) == 2 and not all(map(looks_numeric, names)):
-        first, second = map(columns.preview, used)
-        if rewards == used[1:] and (_ARM.search(names[0]) or (data == used and _repeats(first))):
-            return "long"
-        could_be_labels = all(map(str.isdigit, first)) and not _overlap(first, second)
-        if _repeats(first) or data != used or could_be_labels:
-            raise unclear
-    previews = [columns.preview(column) for column in data]
-    if not data or any(map(_holds_labels, previews)) or 0 < len(rewards) < len(data):
-        raise unclear
-    if len(used) > 1 and len(data) == 1 and data == rewards:
-        raise unclear
-    if len({_repeats(cells) for cells in previews if len(cells) > 5}) > 1:
-        raise unclear
-    if all(looks_numeric(columns.names[column]) for column in used):
-        _require_header(columns, previews)
-    notes.append("each column is read as an arm. If not, name arm_column and reward_column.")
-    return "wide"
+@dataclass(frozen=True)
+class Layout:
+    """The columns of each role.
+
+    A "long" table has a row for each reward, a "wide" one a column for each arm, and so no `arms`,
+    and one of "rows" has a row for each arm, with its rewards side by side.
+    """
+
+    kind: str
+    arms: list[int]
+    rewards: list[int]
+    seasons: list[int]
+    sites: list[int]
+
+    @property
+    def columns(self) -> list[int]:
+        return [*self.arms, *self.rewards, *self.seasons, *self.sites]
 
 
-def _refuse_arms_in_rows(names: list[str]) -> None:
-    """A table with a row for each arm looks wide, but its columns are seasons or replicates."""
-    repeats = [name for name in names if are_years([name]) or _REPLICATE.fullmatch(folded(name))]
-    if len(repeats) > 1:
-        cause = f"the columns {listed(repeats)} are named like years or replicates"
-    elif len(names) > 2 and [name for name in names if _ARM.search(name)] == names[:1]:
-        if any(map(_REWARD.search, names)):
-            return
-        cause = f"column {names[0]!r} is named as if it listed the arms"
+def find_layout(columns: Columns, options: Options, notes: list[str]) -> Layout:
+    """The layout that `options` state, completed from the table."""
+    told = _as_told(columns, options)
+    free = [column for column in columns.used() if column not in told.columns]
+    if dssat.is_summary(columns):
+        return told
+    kind = options.layout or ("long" if told.rewards else _evident_kind(columns, options, told))
+    # The two columns of a long table are its arms and rewards, whatever their names.
+    if kind == "long" and len(free) == (not told.arms) + (not told.rewards):
+        is_told = options.layout or told.arms or told.rewards
+        if is_told or sum(map(columns.holds_numbers, free)) == 1:
+            return _in_order(columns, told, free)
+    wanted = _wanted(options) if kind == "wide" else set()
+    free = [column for column in free if folded(columns.names[column]) not in wanted]
+    layout = replace(
+        told,
+        kind=kind,
+        seasons=told.seasons if options.season_column is not None else _named(columns, free, True),
+        sites=told.sites if options.site_column is not None else _named(columns, free, False),
+    )
+    free = [column for column in columns.used() if column not in layout.columns]
+    if kind == "wide":
+        layout = _wide(columns, layout, free, options, notes)
     else:
-        return
-    raise InputError(
-        f"{cause}, so each row may be an arm. If so, transpose the table to a column for each "
-        f"arm. {_SAY_WHICH}"
-    )
+        complete = _long if kind == "long" else _rows
+        layout = complete(columns, layout, free, notes)
+    _explain(columns, layout, told, options, notes)
+    return layout
 
 
-def _named_pair(columns: Columns) -> tuple[int, int] | None:
-    """The only column named like an arm and the only one named like a reward, if they look it."""
-    rewards = [index for index, name in enumerate(columns.names) if _REWARD.search(name)]
-    arms = [i for i, name in enumerate(columns.names) if _ARM.search(name) and i not in rewards]
-    if len(arms) != 1 or len(rewards) != 1:
-        return None
-    labels = columns.preview(arms[0])
-    if not (_holds_labels(labels) or _repeats(labels)):
-        return None
-    for column, name in enumerate(columns.names):
-        if column in arms + rewards or INDEX.fullmatch(folded(name)):
-            continue
-        if _holds_labels(cells := columns.preview(column)) or _repeats(cells):
-            raise InputError(
-                f"both {columns.names[arms[0]]!r} and {name!r} could name the arms. "
-                "Name the columns to use with arm_column and reward_column."
-            )
-    return arms[0], rewards[0]
+def _as_told(columns: Columns, options: Options) -> Layout:
+    arms, reward = options.arm_column, options.reward_column
+    if dssat.is_summary(columns):
+        arms, reward = arms or [dssat.ARM_COLUMN], reward or dssat.REWARD_COLUMN
+    elif options.crop is not None:
+        raise InputError("only DSSAT summaries have crops. Remove crop.")
+    lists = arms, None if reward is None else [reward], options.season_column, options.site_column
+    told = Layout("long", *([columns.find(name) for name in own or ()] for own in lists))
+    for column in told.columns:
+        if told.columns.count(column) > 1:
+            raise InputError(f"column {columns.names[column]!r} is named twice. Give it one role.")
+    return told
 
 
-def long_columns(
-    columns: Columns, arm: str | None, reward: str | None, notes: list[str]
-) -> tuple[int, int]:
-    """The arm column and the reward column. With just two columns, neither needs naming."""
-    arm_at, reward_at = (None if name is None else columns.find(name) for name in (arm, reward))
-    rest = [column for column in columns.used() if column not in (arm_at, reward_at)]
-    if len(rest) > 2 and arm is None and reward is None and (pair := _named_pair(columns)):
-        notes.append(
-            f"arms are read from {columns.names[pair[0]]!r} and rewards from "
-            f"{columns.names[pair[1]]!r}. To use other columns, set arm_column and reward_column."
-        )
-        return pair
-    if len(rest) != (arm is None) + (reward is None) and None in (arm, reward):
+def _wanted(options: Options) -> set[str]:
+    return set() if options.select is None else set(map(folded, selected_names(options.select)))
+
+
+def _evident_kind(columns: Columns, options: Options, told: Layout) -> str:
+    used = [columns.names[column] for column in columns.used()]
+    if len(_repeats(columns)) > 1 and not all(map(looks_numeric, used)):
+        return "rows"
+    if told.arms:
+        return "long"
+    # One number could also be the first label of a long table that lacks its header.
+    wanted = _wanted(options)
+    if wanted <= set(map(folded, used)) and sum(2 - name.isdigit() for name in wanted) > 1:
+        return "wide"
+    return "wide" if len(used) == 1 and not looks_numeric(used[0]) else "long"
+
+
+def _repeats(columns: Columns) -> list[int]:
+    """The columns that are named like years or numbered replicates."""
+    return [
+        column
+        for column, name in enumerate(columns.names)
+        if names.is_year(name)
+        or (name[-1:].isdigit() and (names.is_replicate(name) or names.is_season(name)))
+        if columns.holds_numbers(column) or not columns.preview(column)
+    ]
+
+
+def _named(columns: Columns, free: list[int], seasons: bool) -> list[int]:
+    """The columns named like seasons, or like sites. "Site 1" would be one of many."""
+    is_named = names.is_season if seasons else names.is_site
+    return [
+        column
+        for column in free
+        if is_named(name := columns.names[column]) and not name[-1].isdigit()
+        if columns.preview(column)
+    ]
+
+
+def _in_order(columns: Columns, told: Layout, free: list[int]) -> Layout:
+    def is_reward(column: int) -> tuple[bool, bool]:
+        return names.is_reward(columns.names[column]), columns.holds_numbers(column)
+
+    free = sorted(free, key=is_reward)
+    layout = replace(told, arms=told.arms or free[:1], rewards=told.rewards or free[-1:])
+    if not told.rewards:
+        _require_header(columns, layout)
+    return layout
+
+
+def _require_header(columns: Columns, layout: Layout) -> None:
+    if looks_numeric(columns.names[layout.rewards[0]]):
         raise InputError(
-            f"set both arm_column and reward_column. The header has {listed(columns.names)}."
+            f"the header seems to be missing: row {columns.header_row} has "
+            f"{listed(columns.names)}. Add a row of column names above it, such as arm,reward."
         )
-    if [bool(_REWARD.search(columns.names[column])) for column in rest] == [True, False]:
-        rest.reverse()
-    arm_at = rest.pop(0) if arm_at is None else arm_at
-    reward_at = rest.pop(0) if reward_at is None else reward_at
-    if arm_at == reward_at:
-        raise InputError(f"arm_column and reward_column are both {arm!r}. Name two columns.")
-    if reward is None and looks_numeric(columns.names[reward_at]):
-        raise _no_header(columns, "Add a row of column names above it, such as arm,reward.")
-    return arm_at, reward_at
 
 
-def wide_columns(columns: Columns, notes: list[str]) -> list[int]:
-    """The columns that are arms, when the user has not selected any."""
-    arms = []
-    for column in columns.used():
-        name = columns.names[column]
-        is_first = column == columns.used()[0]
-        if SUMMARY.search(name) or (not name and not is_first):
-            raise _not_an_arm(columns, column, "is not named like an arm")
-        if INDEX.fullmatch(folded(name)):
+def _long(columns: Columns, layout: Layout, free: list[int], notes: list[str]) -> Layout:
+    data = [column for column in free if not names.is_index(columns.names[column])]
+    numeric = [column for column in data if columns.holds_numbers(column)]
+    numeric = numeric or [c for c in data if all(map(is_truth_value, columns.preview(c) or [""]))]
+    named = [column for column in numeric if names.is_reward(columns.names[column])]
+    empty = [c for c in data if names.is_reward(columns.names[c]) and not columns.preview(c)]
+    rewards = layout.rewards or named or empty or numeric
+    labels = [column for column in data if column not in rewards]
+    arms = layout.arms or _possible_arms(columns, layout, labels)
+    if len(rewards) == 1 and arms and (layout.arms or len(arms) == 1):
+        found = replace(layout, arms=arms, rewards=rewards)
+        if not layout.rewards:
+            _require_header(columns, found)
+        factors = _further_factors(columns, found, labels)
+        if factors and not layout.arms:
+            raise _which_columns(columns, layout, arms + factors, rewards)
+        if factors:
             notes.append(
-                f"column {column + 1} ({name!r}) is skipped. If it is an arm, name it with select."
+                f"an arm's results are pooled over {columns.listing(factors)}. To keep them "
+                "apart, name that too as an arm_column or a site_column."
             )
+        return found
+    raise _which_columns(columns, layout, arms, rewards)
+
+
+def _possible_arms(columns: Columns, layout: Layout, labels: list[int]) -> list[int]:
+    """Those named like arms, or else those of text, or else the only one, if its values recur."""
+    filled = [column for column in labels if columns.preview(column)]
+    named = [column for column in filled or labels if names.is_arm(columns.names[column])]
+    labels = filled or named
+    texts = [column for column in labels if not columns.holds_numbers(column)]
+    if len(labels) == 1 and (named or texts):
+        return labels
+    # Arms stand side by side, unlike a season's date or a site's soil.
+    environments = columns.factor(layout.seasons + layout.sites)
+
+    def varying(among: list[int]) -> list[int]:
+        return [column for column in among if columns.factor([column]).splits(environments)]
+
+    if named or texts:
+        return varying(named) or named + varying(texts) or texts
+    recurs = len(labels) == 1 and 2 * len(columns.factor(labels).labels) <= len(columns.rows)
+    return varying(labels) if recurs else []
+
+
+def _further_factors(columns: Columns, layout: Layout, others: list[int]) -> list[int]:
+    """The columns that look like a treatment too, and vary among an arm's plots."""
+
+    def is_designed(column: int, levels: Factor) -> bool:
+        counts = np.bincount(levels.codes)
+        if "" in levels.labels or 2 * len(counts) > len(columns.rows):
+            return False
+        return not columns.holds_numbers(column) or counts.max() <= 1.5 * counts.min()
+
+    if not (others := [column for column in others if column not in layout.arms]):
+        return []
+    cells = columns.factor(layout.arms + layout.seasons + layout.sites)
+    factors = ((column, columns.factor([column])) for column in others)
+    return [c for c, levels in factors if is_designed(c, levels) and levels.splits(cells)]
+
+
+def _which_columns(
+    columns: Columns, told: Layout, arms: list[int], rewards: list[int]
+) -> InputError:
+    """The question for a table that is not clearly long."""
+    name, used = columns.names, columns.used()
+    if not rewards:
+        return InputError(
+            f"no column below the header, row {columns.header_row}, holds plain numbers: it has "
+            f"{columns.listing(used)}. Write rewards without units, or name their reward_column."
+        )
+    answers: dict[str, dict[str, Any]] = {}
+    cause = f"cannot tell which of the columns {columns.listing(used)} are arms and rewards."
+    if all(looks_numeric(name[column]) for column in used):
+        cause = f"the header seems to be missing: row {columns.header_row} has {listed(name)}."
+    may_be_wide = not arms and not told.rewards
+    # Measurements have many distinct values, and a design's levels recur equally often.
+    counts = {column: list(Counter(columns.preview(column)).values()) for column in used}
+    rewards = sorted(rewards, key=lambda column: -len(counts[column]))
+
+    def unlikeliness(column: int) -> tuple[bool, ...]:
+        is_even = 1 < min(counts[column]) == max(counts[column]) and len(counts[column]) > 1
+        aside = names.is_index(name[column])
+        return columns.holds_numbers(column), column in told.columns, aside, not is_even
+
+    if not arms:
+        others = [column for column in used if name[column] and counts[column]]
+        arms = sorted((c for c in others if [c] != rewards), key=unlikeliness)[:1]
+    choices = [arms] if told.arms else [[column] for column in arms[:_MOST_ANSWERS]]
+    if len(arms) > 1 and not told.arms:
+        choices.append(arms)
+    rewards = [column for column in rewards if column not in arms]
+    for own in choices:
+        for reward in rewards[: _MOST_ANSWERS if len(choices) == 1 else 1]:
+            kinds = "combination of " * (len(own) > 1) + columns.listing(own)
+            answers[f"To compare each {kinds} by {name[reward]!r}"] = {
+                "arm_column": [name[column] for column in own] if len(own) > 1 else name[own[0]],
+                "reward_column": name[reward],
+            }
+    is_row_each = len(arms) == 1 and len(columns.factor(arms).labels) == len(columns.rows)
+    if len(rewards) > 1 and is_row_each and not told.seasons:
+        meaning = f"If each row is an arm, with rewards under {columns.listing(rewards)}"
+        answers[meaning] = {"layout": "rows", "arm_column": name[arms[0]]}
+    if may_be_wide:
+        cause += " If only some columns are arms, name each of them with select."
+        each = _arm_columns(columns, [column for column in used if column not in told.columns])
+        wide = {f"If the arms are the columns {columns.listing(each)}": {"layout": "wide"}}
+        answers = {**wide, **answers} if all(map(columns.holds_numbers, arms)) else answers | wide
+    return UnclearError(cause, answers)
+
+
+def _arm_columns(columns: Columns, free: list[int]) -> list[int]:
+    """Those of a wide table's columns that can hold an arm's rewards."""
+
+    def holds_rewards(column: int) -> bool:
+        cells = columns.preview(column)
+        return 2 * sum(looks_numeric(c) or is_truth_value(c) for c in cells) >= len(cells)
+
+    return [
+        column
+        for column in free
+        if not names.is_index(name := columns.names[column]) and not names.is_summary(name)
+        if folded(name) != "date" and holds_rewards(column)
+    ]
+
+
+def _wide(
+    columns: Columns, layout: Layout, free: list[int], options: Options, notes: list[str]
+) -> Layout:
+    if options.select is not None:
+        wanted = _wanted(options)
+        named = [column for column in free if folded(columns.names[column]) in wanted]
+        return replace(layout, rewards=named if len(named) >= len(wanted) else free)
+    arms = _arm_columns(columns, free)
+    if skipped := [column for column in free if column not in arms]:
+        notes.append(f"skipped {columns.listing(skipped)}. If it is an arm, name it with select.")
+    for column in arms[:1] if len(arms) > 1 else ():
+        cells = columns.preview(column)
+        counts = len(cells) > 3 and cells == [str(n + 1) for n in range(len(cells))]
+        if counts or (len(cells) > 2 and all(map(names.is_year, cells))):
+            name, every = columns.names[column], [columns.names[arm] for arm in arms]
+            raise UnclearError(
+                f"column {column + 1} ({name!r}) seems to count rows or years.",
+                {
+                    "If it holds the seasons": {"season_column": name},
+                    "To leave it out": {"select": every[1:]},
+                    "If it is an arm": {"select": every},
+                },
+            )
+    return replace(layout, rewards=arms)
+
+
+def _rows(columns: Columns, layout: Layout, free: list[int], notes: list[str]) -> Layout:
+    repeats = [column for column in _repeats(columns) if column in free]
+    labels = [c for c in free if c not in repeats and not names.is_summary(columns.names[c])]
+    data = [column for column in labels if not names.is_index(columns.names[column])]
+    arms = layout.arms or _possible_arms(columns, layout, data) or (data or labels)[:1]
+    if not layout.arms and len(arms) == 1 and repeats:
+        arms += _further_factors(columns, replace(layout, arms=arms), data)
+    if not arms or (len(arms) > 1 and not layout.arms):
+        own = [columns.names[column] for column in arms or layout.sites]
+        answers: dict[str, Any] = {f"If {name!r} does": {"arm_column": name} for name in own}
+        if len(arms) > 1:
+            answers["If they do together"] = {"arm_column": own}
         else:
-            arms.append(column)
-    counters = [column for column in arms if _counts_rows(columns.preview(column))]
-    if 0 < len(counters) < len(arms):
-        raise _not_an_arm(columns, counters[0], "seems to count rows or years")
-    return arms
+            answers[f"If the arms are the columns {columns.listing(free)}"] = {"layout": "wide"}
+        raise UnclearError("each row seems to be an arm, but which column names it?", answers)
+    others = [column for column in free if column not in arms]
+    for column in others:
+        if column - 1 in repeats and not columns.names[column] and columns.holds_numbers(column):
+            raise InputError(f"column {column + 1} has numbers but no name. Give it its year.")
+    rewards = repeats or _arm_columns(columns, others)
+    notes.append(f"each row is read as an arm, with rewards under {columns.listing(rewards)}.")
+    return replace(layout, arms=arms, rewards=rewards)
 
 
-def are_years(cells: list[str]) -> bool:
-    return bool(cells) and all(re.fullmatch(r"(19|20)\d\d", cell) for cell in cells)
-
-
-def _holds_labels(cells: list[str]) -> bool:
-    is_text = 2 * sum(map(looks_numeric, cells)) < len(cells)
-    return is_text or any(re.fullmatch(r"0\d+", cell) for cell in cells)
-
-
-def _repeats(cells: list[str]) -> bool:
-    return 0 < 2 * len(set(cells)) <= len(cells)
-
-
-def _values(cells: list[str]) -> np.ndarray:
-    return np.array([rough_value(cell) for cell in cells if looks_numeric(cell)])
-
-
-def _overlap(first: list[str], second: list[str]) -> bool:
-    a, b = _values(first), _values(second)
-    return not len(a) or not len(b) or bool(a.min() <= b.max() and b.min() <= a.max())
-
-
-def _counts_rows(cells: list[str]) -> bool:
-    values = _values(cells)
-    if len(values) < 3 or not all(cell.isdigit() for cell in cells):
-        return False
-    steps = np.diff(values)
-    is_years = are_years(cells) and ((steps >= 0).all() or (steps <= 0).all() or _repeats(cells))
-    is_counter = len(values) > 3 and values[0] <= 1 and (steps == steps[0]).all()
-    return bool(steps.any() and (is_years or is_counter))
-
-
-def _require_header(columns: Columns, previews: list[list[str]]) -> None:
-    """Numbers pass as names if zero-padded, or whole, rising and unlike the usual rewards."""
-    names = [name for name in columns.names if name]
-    values, rewards = _values(names), np.concatenate([_values(cells) for cells in previews])
-    if _holds_labels(names):
+def _explain(
+    columns: Columns, layout: Layout, told: Layout, options: Options, notes: list[str]
+) -> None:
+    """Note the roles that were found by name, and a column of years that has none."""
+    roles = {"seasons": layout.seasons, "sites": layout.sites}
+    if layout.kind == "long" and len(columns.used()) > 2:
+        roles = {"arms": layout.arms, "rewards": layout.rewards, **roles}
+    found = [
+        f"{role} from {columns.listing(own)}"
+        for role, own in roles.items()
+        if own and own[0] not in told.columns
+    ]
+    if found:
+        notes.append(f"read {', '.join(found)}.")
+    if layout.seasons or options.season_column is not None or layout.kind == "rows":
         return
-    if len(rewards) and len(names) > 2 and all(map(str.isdigit, names)):
-        low, high = np.quantile(rewards, [0.25, 0.75])
-        if (np.diff(values) > 0).all() and (values.max() < low / 2 or values.min() > 2 * high):
-            return
-    raise _no_header(
-        columns, 'Add a row of column names or, if these do name arms, set layout = "wide".'
-    )
-
-
-def _no_header(columns: Columns, remedy: str) -> InputError:
-    return InputError(
-        f"the header seems to be missing: row {columns.header_row} has "
-        f"{listed(columns.names)}. {remedy}"
-    )
-
-
-def _not_an_arm(columns: Columns, column: int, reason: str) -> InputError:
-    return InputError(
-        f"column {column + 1} ({columns.names[column]!r}) {reason}. "
-        "Delete it, or name the arms with select."
-    )
+    for column in columns.used():
+        cells = columns.preview(column)
+        if column not in layout.columns and cells and all(map(names.is_year, cells)):
+            notes.append(
+                f"column {columns.names[column]!r} looks like years, but is not used. "
+                "If it holds the seasons, name it as the season_column."
+            )

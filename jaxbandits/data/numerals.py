@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxbandits.checks import LARGEST
 from jaxbandits.data.grid import StoredNumber
+from jaxbandits.data.options import UnclearError
 from jaxbandits.errors import InputError
 
 _OTHER_MARK = {".": ",", ",": "."}
@@ -23,6 +24,10 @@ _TO_PYTHON = {
     mark: str.maketrans(f"{mark}−", ".-", other + _GAPS) for mark, other in _OTHER_MARK.items()
 }
 _AMBIGUOUS = re.compile(r"[-+−]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_TRUTH = {
+    **dict.fromkeys(["true", "vrai", "wahr", "verdadero", "verdadeiro", "yes"], 1.0),
+    **dict.fromkeys(["false", "faux", "falsch", "falso", "no"], 0.0),
+}
 
 Place = Callable[[int], str]
 """Names the row and column of a cell, given its position."""
@@ -32,15 +37,17 @@ def looks_numeric(cell: str) -> bool:
     return any(spelling.fullmatch(cell) for spelling in _SPELLING.values())
 
 
-def rough_value(cell: str) -> float:
-    """A number's value under the first decimal mark that fits: enough to tell a layout."""
-    return float(cell.translate(_TO_PYTHON["." if _SPELLING["."].fullmatch(cell) else ","]))
+def is_truth_value(cell: str) -> bool:
+    return cell.strip().casefold() in _TRUTH
 
 
 def parse_numbers(
     cells: np.ndarray, decimal: str | None, separator: str | None, place: Place, notes: list[str]
 ) -> np.ndarray:
-    """The values of filled cells, which must all use one decimal mark."""
+    """The values of filled cells, which must all use one decimal mark, or be true and false."""
+    if all(is_truth_value(cell) or cell.strip() in ("0", "1") for cell in cells):
+        truths = [_TRUTH.get(cell.strip().casefold(), cell) for cell in cells]
+        return np.array(truths, object).astype(float)
     text = "\n".join(cells)
     mark = decimal or _decimal_mark(cells, text, separator, place, notes)
     values = _plain_values(cells, text, mark)
@@ -52,7 +59,7 @@ def parse_numbers(
             elif _SPELLING[mark].fullmatch(cell.strip()):
                 values[index] = float(cell.translate(_TO_PYTHON[mark]))
             else:
-                raise InputError(f"{place(index)}: {_explain(cell.strip(), mark)}")
+                raise _not_a_number(cell.strip(), mark, place(index))
     for index in np.flatnonzero(~(np.abs(values) <= LARGEST))[:1]:
         raise InputError(
             f"{place(index)}: {brief(cells[index])} is over {LARGEST:g} in size. "
@@ -73,15 +80,15 @@ def _plain_values(cells: np.ndarray, text: str, mark: str) -> np.ndarray | None:
         return None
 
 
-def _explain(cell: str, mark: str) -> str:
+def _not_a_number(cell: str, mark: str, place: str) -> InputError:
     if looks_numeric(cell):
-        return (
-            f"{cell!r} does not fit the decimal mark {mark!r}. "
+        return InputError(
+            f"{place}: {cell!r} does not fit the decimal mark {mark!r}. "
             "Write all rewards with one mark, and check decimal if you set it."
         )
-    return (
-        f"{brief(cell)} is not a finite number. Write a plain number without a unit, "
-        "or leave the cell empty if the reward is missing."
+    return UnclearError(
+        f"{place}: {brief(cell)} is not a finite number. Write a plain number without a unit.",
+        {} if re.search(r"\d", cell) else {"If it means missing": {"missing": [cell]}},
     )
 
 
@@ -114,7 +121,7 @@ def _decimal_mark(
             f'{place(doubtful)}: {cell!r} is read as {point}. For {comma}, set decimal = ",".'
         )
         return "."
-    raise InputError(
-        f"{place(doubtful)}: {cell!r} can have a decimal mark or a thousands separator. "
-        f'Set decimal = "." to read it as {point}, or decimal = "," to read it as {comma}.'
+    raise UnclearError(
+        f"{place(doubtful)}: {cell!r} can have a decimal mark or a thousands separator.",
+        {f"To read it as {point}": {"decimal": "."}, f"To read it as {comma}": {"decimal": ","}},
     )

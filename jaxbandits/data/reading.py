@@ -1,9 +1,11 @@
-"""From a file or dataset to a `RewardTable`."""
+"""From a file, a DataFrame or a dataset to a `RewardTable`."""
 
 import gzip
 import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -12,11 +14,13 @@ import numpy as np
 
 from jaxbandits.data import dssat, stray_rows
 from jaxbandits.data.columns import Columns, find_columns
-from jaxbandits.data.grid import WORKBOOKS, Grid, decode, is_blank, read_sheet, split_text
-from jaxbandits.data.labels import choose, group, tidy
-from jaxbandits.data.layout import guess_layout, long_columns, wide_columns
-from jaxbandits.data.numerals import parse_numbers
+from jaxbandits.data.environments import find_environments
+from jaxbandits.data.grid import Grid, decode, split_text
+from jaxbandits.data.layout import find_layout
+from jaxbandits.data.options import Options, UnclearError
+from jaxbandits.data.records import find_records, read_values
 from jaxbandits.data.table import RewardTable
+from jaxbandits.data.workbook import WORKBOOKS, as_text, frame_grid, read_sheet
 from jaxbandits.errors import InputError, suggestion
 
 MAX_FILE_BYTES = 500_000_000
@@ -24,66 +28,45 @@ MAX_FILE_BYTES = 500_000_000
 DATASETS = {"maize": "95,000 simulated maize yields (kg/ha) for seven planting days."}
 
 Select = Sequence[str | float] | None
-
-
-@dataclass(frozen=True)
-class _Options:
-    layout: str | None = None
-    arm_column: str | None = None
-    reward_column: str | None = None
-    select: Select = None
-    sheet: str | int | None = None
-    decimal: str | None = None
-
-    def __post_init__(self) -> None:
-        for key, (one, other) in {"layout": ("long", "wide"), "decimal": (".", ",")}.items():
-            if (value := getattr(self, key)) not in (None, one, other):
-                raise InputError(f'{key} must be "{one}" or "{other}", but is {value!r}.')
-        for name in self.named_columns:
-            if not isinstance(name, str):
-                raise InputError(f"give a column by its name in quotes, not as {name!r}.")
-        if self.layout == "wide" and self.named_columns:
-            raise InputError(
-                'layout = "wide" takes no arm_column or reward_column. Choose columns with select.'
-            )
-
-    @property
-    def named_columns(self) -> list[str]:
-        return [name for name in (self.arm_column, self.reward_column) if name is not None]
-
-
-@dataclass(frozen=True)
-class _Arm:
-    """An arm's cells, blank ones too, before they are read as numbers."""
-
-    label: str
-    column: int
-    cells: np.ndarray
-    rows: np.ndarray
+Names = str | Sequence[str] | None
+_Source = Callable[[Options, list[str]], Columns]
+_MOST_FOLLOW_UPS = 4
 
 
 def read_rewards(
     path: str | Path,
     *,
     layout: str | None = None,
-    arm_column: str | None = None,
+    arm_column: Names = None,
     reward_column: str | None = None,
+    season_column: Names = None,
+    site_column: Names = None,
     select: Select = None,
+    missing: float | str | Select = None,
+    skip_rows: Sequence[int] | None = None,
+    crop: str | None = None,
     sheet: str | int | None = None,
     decimal: str | None = None,
     bound: Any = None,
 ) -> RewardTable:
     """Read rewards from CSV, TSV, a workbook or a DSSAT summary (at most 500 MB, 50M cells).
 
+    Where the file could be read in several ways, the error lists the options for each.
+
     Args:
-        layout: "long" (a row per reward) or "wide" (a column per arm), where both could fit.
-        arm_column, reward_column: the names of a long table's columns, if it has over two.
+        layout: "long" (a row per reward), "wide" (a column per arm) or "rows" (a row per arm).
+        arm_column, reward_column: a long table's columns. Several arm columns make a factorial.
+        season_column, site_column: one or more columns, if not of a usual name; or "none".
         select: the arms to keep, in order. 57 matches the label 057.
+        missing: values, such as -9999, that mark a missing reward; or "none".
+        skip_rows: rows to leave out, as an editor or spreadsheet numbers them.
+        crop: the crop of a DSSAT rotation, such as "MZ".
         sheet: a sheet's name, or its number from 1, if several have data.
         decimal: "." or ",", where the numbers do not show it.
         bound: refuse rewards above this number, or above one number for each arm.
     """
-    options = _Options(layout, arm_column, reward_column, select, sheet, decimal)
+    columns = arm_column, reward_column, season_column, site_column
+    options = Options(layout, *columns, select, missing, skip_rows, crop, sheet, decimal)
     try:
         with Path(path).open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)
@@ -92,10 +75,32 @@ def read_rewards(
         raise InputError(f"{path}: cannot read the file ({reason}). Check the path.") from None
     if len(content) > MAX_FILE_BYTES:
         raise InputError(f"{path}: over {MAX_FILE_BYTES:,} bytes. Delete the unused columns.")
-    table = _read(content, str(path), options)
+    table = _read_bytes(content, str(path), options)
     if bound is not None:
         table.require_at_most(bound)
     return table
+
+
+def read_frame(frame: Any, **options: Any) -> RewardTable:
+    """Read a pandas DataFrame as `read_rewards` reads a file, with the same keywords.
+
+    A named index counts as a column. Messages count the rows from 1.
+    """
+    known = [key for key in inspect.signature(Options).parameters if key != "sheet"]
+    for key in options.keys() - known:
+        raise InputError(f"There is no option {key!r} for a DataFrame.{suggestion(key, known)}")
+    if not hasattr(frame, "iloc") or frame.ndim != 2:
+        raise InputError(f"frame must be a pandas DataFrame, but is a {type(frame).__name__}.")
+    if any(name is not None and name not in frame.columns for name in frame.index.names):
+        frame = frame.reset_index(allow_duplicates=True)
+    grid, names = frame_grid(frame), [as_text(name).strip() for name in frame.columns]
+
+    def source(options: Options, notes: list[str]) -> Columns:
+        return Columns(
+            grid, names, 0, np.setdiff1d(range(1, len(frame) + 1), options.skip_rows or [])
+        )
+
+    return _read(source, "the DataFrame", Options(**options))
 
 
 def load_dataset(name: str, select: Select = None) -> RewardTable:
@@ -103,118 +108,94 @@ def load_dataset(name: str, select: Select = None) -> RewardTable:
     if not isinstance(name, str) or name not in DATASETS:
         raise InputError(f"Unknown dataset {name!r}.{suggestion(name, DATASETS)}")
     content = gzip.decompress((files(__package__) / "datasets" / f"{name}.csv.gz").read_bytes())
-    return _read(content, f"dataset {name}", _Options(layout="long", select=select))
+    return _read_bytes(content, f"dataset {name}", Options(layout="long", select=select))
 
 
-def _read(content: bytes, source: str, options: _Options) -> RewardTable:
-    notes: list[str] = []
+def _read_bytes(content: bytes, name: str, options: Options) -> RewardTable:
+    @cache
+    def grid(sheet: str | None) -> tuple[Grid, list[str]]:
+        notes: list[str] = []
+        if name.lower().endswith(WORKBOOKS):
+            return read_sheet(content, sheet, has_merges=not name.lower().endswith(".ods")), notes
+        if sheet is not None:
+            raise InputError(f"only workbooks ({', '.join(WORKBOOKS)}) have sheets. Remove sheet.")
+        text = decode(content, notes)
+        return (dssat.split_fixed_width if dssat.is_fixed_width(text) else split_text)(text), notes
+
+    def source(options: Options, notes: list[str]) -> Columns:
+        cells, remarks = grid(None if options.sheet is None else str(options.sheet))
+        notes += remarks
+        return find_columns(cells, options, notes)
+
+    return replace(_read(source, name, options), sha256=hashlib.sha256(content).hexdigest())
+
+
+def _read(source: _Source, name: str, options: Options) -> RewardTable:
     try:
-        grid = _grid(content, source, options.sheet)
-        columns = find_columns(grid, options.named_columns, notes)
-        is_long = dssat.is_summary(columns) or options.named_columns
-        layout = options.layout or (
-            "long" if is_long else guess_layout(columns, options.select, notes)
-        )
-        arms = (_long_arms if layout == "long" else _wide_arms)(columns, options, notes)
-        if not arms:
-            raise InputError(f"there are no arms below the header, row {columns.header_row}.")
-        samples, rows = _rewards(arms, columns, options.decimal, notes)
-        if layout == "wide":
-            stray_rows.refuse_unmarked_totals(columns, samples, rows)
+        return _table(source, name, options)
+    except UnclearError as error:
+        tried = {
+            meaning: _working(source, options, answer) for meaning, answer in error.answers.items()
+        }
+        # If none works, the file has a further fault, which any of them brings to light.
+        answers = {meaning: keys for meaning, keys in tried.items() if keys} or error.answers
+        raise UnclearError(f"{name}: {error.cause}", answers) from None
     except InputError as error:
-        raise InputError(f"{source}: {error}") from None
-    return RewardTable(
-        labels=tuple(arm.label for arm in arms),
-        samples=samples,
-        notes=tuple(f"{source}: {note}" for note in notes),
-        source=source,
-        rows=rows,
-        sha256=hashlib.sha256(content).hexdigest(),
+        raise InputError(f"{name}: {error}") from None
+
+
+def _working(source: _Source, options: Options, answer: Mapping[str, Any]) -> dict[str, Any] | None:
+    """`answer`, with the first answer to each question that follows, if the table then reads."""
+    keys: dict[str, Any] = {}
+    for _ in range(_MOST_FOLLOW_UPS):
+        for key, value in answer.items():
+            adds = key in ("missing", "skip_rows") and isinstance(value, list)
+            keys[key] = [*(getattr(options, key) or ()), *value] if adds else value
+        try:
+            options = replace(options, **keys)
+            _table(source, "", options)
+        except UnclearError as error:
+            answer = next(iter(error.answers.values()), {})
+            if not answer or "select" in answer:  # Reading only some arms answers another need.
+                return None
+        except InputError:
+            return None
+        else:
+            return keys
+    return None
+
+
+def _table(source: _Source, name: str, options: Options) -> RewardTable:
+    notes: list[str] = []
+    columns = source(options, notes)
+    if dssat.is_summary(columns) and len(columns.rows):
+        columns = dssat.one_crop(columns, options.crop, notes)
+    layout = find_layout(columns, options, notes) if len(columns.rows) else None
+    if layout is None or not layout.rewards:
+        raise InputError("there are no rewards below the header.")
+    columns = stray_rows.observations(columns, layout, notes)
+    records = find_records(columns, layout, options, notes)
+    if not records.labels:
+        raise InputError("there are no arms below the header.")
+    # DSSAT writes whole rows, so a short one was cut off, perhaps in the middle of its yield.
+    whole = [len(columns.names) - 1] if dssat.is_summary(columns) else []
+    columns.refuse_ragged_rows([*layout.arms, *layout.rewards, *whole])
+    records, values = read_values(records, options, notes)
+    samples, rows = records.by_arm(values), records.by_arm(records.rows)
+    seasons, sites = (
+        factor and records.by_arm(np.array(factor.labels, object)[factor.codes])
+        for factor in find_environments(records, layout, options, notes)
     )
-
-
-def _grid(content: bytes, source: str, sheet: str | int | None) -> Grid:
-    if source.lower().endswith(WORKBOOKS):
-        return read_sheet(content, sheet)
-    if sheet is not None:
-        raise InputError(f"only workbooks ({', '.join(WORKBOOKS)}) have sheets. Remove sheet.")
-    text = decode(content)
-    return dssat.split_fixed_width(text) if dssat.is_fixed_width(text) else split_text(text)
-
-
-def _long_arms(columns: Columns, options: _Options, notes: list[str]) -> list[_Arm]:
-    if is_dssat := dssat.is_summary(columns):
-        arm, reward = long_columns(
-            columns,
-            options.arm_column or dssat.ARM_COLUMN,
-            options.reward_column or dssat.REWARD_COLUMN,
-            notes,
-        )
-        groups = group(dssat.treatment_labels(columns, arm, notes))
-        if options.select is None:
-            dssat.refuse_scattered_runs(columns, arm, len(groups))
-    else:
-        arm, reward = long_columns(columns, options.arm_column, options.reward_column, notes)
-        groups = group(columns.cells(arm))
-    cells = columns.cells(reward)
-    arms = [_Arm(label, reward, cells[own], columns.rows[own]) for label, own in groups.items()]
-    for found in arms:
-        if not found.label:
-            raise InputError(
-                f"row {found.rows[0]} has no label in column {columns.names[arm]!r}. "
-                "Write the arm in every row, without merged cells, or delete the row."
-            )
-        if options.select is None and stray_rows.names_a_summary(found.label, is_prose=is_dssat):
-            raise InputError(
-                f"row {found.rows[0]} ({found.label!r}) seems to sum up other rows. "
-                "Delete it or, if it is an arm, name all the arms with select."
-            )
-    places = [f"row {found.rows[0]}" for found in arms]
-    arms = [arms[index] for index in choose(list(groups), places, options.select)]
-    if arms:
-        rows = np.sort(np.concatenate([found.rows for found in arms]))
-        stray_rows.refuse_marked_rows(columns, (arm, reward), rows)
-    return arms
-
-
-def _wide_arms(columns: Columns, options: _Options, notes: list[str]) -> list[_Arm]:
-    used = wide_columns(columns, notes) if options.select is None else columns.used()
-    labels = [tidy(columns.names[column]) for column in used]
-    chosen = choose(labels, [f"column {column + 1}" for column in used], options.select)
-    arms = [used[index] for index in chosen]
-    stray_rows.refuse_further_headers(columns, arms)
-    stray_rows.refuse_marked_rows(columns, arms, columns.rows)
-    return [_Arm(labels[i], used[i], columns.cells(used[i]), columns.rows) for i in chosen]
-
-
-def _rewards(
-    arms: list[_Arm], columns: Columns, decimal: str | None, notes: list[str]
-) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    """Each arm's values and their rows. All cells are read together, under one decimal mark."""
-    cells = np.concatenate([arm.cells for arm in arms])
-    rows = np.concatenate([arm.rows for arm in arms])
-    owners = np.repeat(np.arange(len(arms)), [len(arm.rows) for arm in arms])
-
-    def tell(found: np.ndarray, what: str, remedy: str = "") -> None:
-        if count := found.sum():
-            cell = "1 cell" if count == 1 else f"{count:,} cells"
-            notes.append(f"{what.format(cell)}, first in row {rows[found].min()}.{remedy}")
-
-    def place(index: int) -> str:
-        return f"row {rows[index]}, column {columns.names[arms[owners[index]].column]!r}"
-
-    blank = is_blank(cells)
-    tell(blank, "skipped {} left blank")
-    cells, rows, owners = cells[~blank], rows[~blank], owners[~blank]
-    is_dssat, separator = dssat.is_summary(columns), columns.grid.separator
-    if is_dssat and separator in (None, ","):
-        decimal = decimal or "."
-    values = parse_numbers(cells, decimal, separator, place, notes)
-    missing = values == dssat.MISSING
-    if is_dssat:
-        tell(missing, "skipped {} with -99, DSSAT's mark of a missing value")
-        values, rows, owners = values[~missing], rows[~missing], owners[~missing]
-    else:
-        tell(missing, "kept -99 as a reward in {}", " If it means missing, leave it blank.")
-    ends = np.bincount(owners, minlength=len(arms)).cumsum()[:-1]
-    return np.split(values, ends), np.split(rows, ends)
+    if layout.kind == "wide" and not layout.seasons and len(columns.rows):
+        stray_rows.ask_about_unmarked_totals(int(columns.rows[-1]), samples, rows)
+    return RewardTable(
+        labels=tuple(records.labels),
+        samples=samples,
+        notes=tuple(f"{name}: {note}" for note in notes),
+        source=name,
+        rows=rows,
+        sha256="",
+        seasons=seasons or None,
+        sites=sites or None,
+        reward_name=columns.title(layout.rewards[0]) if layout.kind == "long" else None,
+    )

@@ -1,112 +1,69 @@
-"""Rows that are not observations: totals and other summaries, and further headers."""
+"""Rows that are not observations: totals and other summaries, and repeated headers."""
 
-import re
-from collections.abc import Collection
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from jaxbandits.data import dssat
+from jaxbandits.data import names
 from jaxbandits.data.columns import Columns
-from jaxbandits.data.labels import folded, tidy
-from jaxbandits.data.layout import INDEX, REMARKS, SUMMARY, are_years
-from jaxbandits.data.numerals import looks_numeric, rough_value
-from jaxbandits.errors import InputError
-
-_LETTER = re.compile(r"[^\W\d_]")
-
-
-def names_a_summary(text: str, *, is_prose: bool) -> bool:
-    """In prose, such as the remark "total loss", a word counts only if it stands alone."""
-    return bool(SUMMARY.fullmatch(tidy(text).rstrip(".:")) if is_prose else SUMMARY.search(text))
+from jaxbandits.data.labels import Factor
+from jaxbandits.data.layout import Layout
+from jaxbandits.data.missing import WORDS, are_among
+from jaxbandits.data.numerals import looks_numeric
+from jaxbandits.data.options import UnclearError, skipping
 
 
-def refuse_marked_rows(columns: Columns, read: Collection[int], rows: np.ndarray) -> None:
-    """Refuse any of `rows` that a column other than those `read` shows to be no observation."""
-    is_dssat = dssat.is_summary(columns)
-    for column, name in enumerate(columns.names):
-        if column in read:
-            continue
-        cells = columns.grid.column(column, rows - 1)
-        filled = [cell for cell in dict.fromkeys(cells) if cell.strip()]
-        texts = [cell for cell in filled if _LETTER.search(cell)]
-        is_prose = is_dssat or bool(REMARKS.fullmatch(folded(name)))
-        for cell in texts:
-            if names_a_summary(cell, is_prose=is_prose):
-                raise InputError(
-                    f"row {rows[cells == cell].min()} holds the totals or another summary of "
-                    f"other rows, as column {name!r} says {cell.strip()!r}. Delete the row or, "
-                    "if it is an observation, reword that cell."
-                )
-        if is_prose or not _is_numeric_index(columns, column):
-            continue
-        for cell in filled:
-            if not looks_numeric(cell.strip()):
-                raise InputError(
-                    f"row {rows[cells == cell].min()} has {cell.strip()!r} among the numbers of "
-                    f"column {name!r}, so it seems to be a summary or a second header. Delete "
-                    "the row or, if it is an observation, write a number there."
-                )
+def observations(columns: Columns, layout: Layout, notes: list[str]) -> Columns:
+    """Without the rows that plainly hold no result."""
+    if layout.arms:  # In a wide table, empty rows count as missing rewards.
+        empty = {
+            c: ["", *WORDS] if c in layout.rewards else [""] for c in layout.arms + layout.rewards
+        }
+        columns = columns.without(_all_among(columns, empty))
 
-
-def _is_numeric_index(columns: Columns, column: int) -> bool:
-    cells = columns.preview(column)
-    numbers = [cell for cell in cells if looks_numeric(cell)]
-    is_index = INDEX.fullmatch(folded(columns.names[column])) or are_years(numbers)
-    return bool(is_index and numbers and 2 * len(numbers) >= len(cells))
-
-
-def refuse_further_headers(columns: Columns, arms: list[int]) -> None:
-    """In a wide table, names such as 57 and 72 below the header would pass as rewards."""
-    used = columns.used()
-    repeats = columns.rows
-    for column in used:
-        cells = columns.grid.column(column, repeats - 1)
-        repeats = repeats[np.array([cell.strip() == columns.names[column] for cell in cells], bool)]
+    headers = _all_among(columns, {column: [columns.names[column]] for column in layout.columns})
+    read = [columns.names[column] for column in layout.columns]
     # Under the names 0 and 1, a row of 0 and 1 is likely enough.
-    if len(repeats) and not _names_are_rewards(columns, used, repeats):
-        raise InputError(
-            f"row {repeats[0]} repeats the header. Delete it or, if these are rewards, "
-            "rename the columns."
-        )
-    if len(arms) > 1 and len(columns.rows) > 3 and _starts_with_names(columns, arms):
-        raise InputError(
-            f"row {columns.rows[0]} seems to be a second header. Keep one row of names or, "
-            "if these are rewards, move the row down."
-        )
+    headers &= max(map(len, read)) > 1 or not all(map(looks_numeric, read))
 
-
-def _names_are_rewards(columns: Columns, used: list[int], repeats: np.ndarray) -> bool:
-    rows = np.setdiff1d(columns.rows, repeats)
-    cells = {cell.strip() for column in used for cell in columns.grid.column(column, rows - 1)}
-    return all(columns.names[column] in cells for column in used)
-
-
-def _starts_with_names(columns: Columns, arms: list[int]) -> bool:
-    """Whether the first row alone has no index, or rises in whole numbers far below the rest."""
-    first, *rest = (columns.grid.row(row - 1) for row in columns.rows[:200])
+    summaries = np.zeros(len(columns.rows), bool)
     for column, name in enumerate(columns.names):
-        is_index = column not in arms and not REMARKS.fullmatch(folded(name))
-        if is_index and not first[column] and all(looks_numeric(row[column]) for row in rest):
-            return bool(INDEX.fullmatch(folded(name)))
-    in_order = sorted(arms)
-    below = [rough_value(row[k]) for row in rest for k in in_order if looks_numeric(row[k])]
-    is_indexed = len(arms) < len(columns.used())
-    if is_indexed or len(arms) < 3 or not below or not all(first[k].isdecimal() for k in arms):
-        return False
-    names = np.array([float(first[k]) for k in in_order])
-    return bool((np.diff(names) > 0).all() and 10 * names[-1] < np.median(below))
+        if column not in layout.columns and names.is_index(name) and columns.holds_numbers(column):
+            marks = Factor.of(columns.cells(column), str)
+            summaries |= marks.where(lambda cell: not cell.isdigit() and names.is_summary(cell))
+    for found, what in [(headers, "repeat the header"), (summaries, "sum up others")]:
+        if found.any():
+            first = columns.rows[found][0]
+            notes.append(f"skipped {found.sum():,} row(s) that {what}, first row {first}.")
+    return columns.without(headers | summaries)
 
 
-def refuse_unmarked_totals(columns: Columns, samples: list, rows: list) -> None:
-    """Refuse a wide table whose last row holds the sums or means of the others."""
-    last = columns.rows[-1:]
-    ends = [
-        sample for sample, own in zip(samples, rows, strict=True) if len(own) and own[-1] in last
-    ]
+def _all_among(columns: Columns, texts: Mapping[int, Sequence[str]]) -> np.ndarray:
+    """Whether a row has, in each of these columns, one of that column's texts."""
+    found = np.ones(len(columns.rows), bool)
+    for column, own in texts.items():
+        found[found] = are_among(columns.grid.column(column, columns.rows[found] - 1), own)
+    return found
+
+
+def ask_about_summary_arms(arms: Factor, rows: np.ndarray) -> None:
+    """Ask about a label such as "Total"."""
+    if (found := arms.where(names.is_summary)).any():
+        raise UnclearError(
+            f"row {rows[found][0]} ({arms.labels[arms.codes[found][0]]!r}) seems to sum up other "
+            "rows. If it is an arm, name all the arms with select.",
+            skipping(rows[found].tolist()),
+        )
+
+
+def ask_about_unmarked_totals(last: int, samples: list, rows: list) -> None:
+    """Ask about a wide table whose `last` row holds the sums or means of the others."""
+    ends = [sample for sample, own in zip(samples, rows, strict=True) if last in own[-1:]]
     if len(ends) > 1 and (all(map(_ends_in_sum, ends)) or all(map(_ends_in_mean, ends))):
-        raise InputError(
-            f"row {last[0]} holds the totals or means of the columns. Delete it or, "
-            "if these are rewards, move it up."
+        raise UnclearError(
+            f"row {last} holds the totals or means of the columns. If these are rewards, "
+            "move the row up.",
+            skipping([last]),
         )
 
 

@@ -21,6 +21,8 @@ class RewardTable:
         source: the file or dataset, as messages name it.
         rows: the row of each reward, as an editor or spreadsheet numbers it.
         sha256: the digest of the file's bytes.
+        seasons, sites: the season and the site of each reward, as text, if the table has them.
+        reward_name: the name of the column of rewards, if they have one.
     """
 
     labels: tuple[str, ...]
@@ -29,6 +31,9 @@ class RewardTable:
     source: str
     rows: list[np.ndarray]
     sha256: str
+    seasons: list[np.ndarray] | None = None
+    sites: list[np.ndarray] | None = None
+    reward_name: str | None = None
 
     def arms(self) -> Empirical:
         """Arms that resample these rewards."""

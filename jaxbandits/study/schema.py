@@ -75,9 +75,14 @@ class DataSource(Table):
     file: str | None = None
     dataset: str | None = None
     layout: str | None = None
-    arm_column: str | None = None
+    arm_column: Any = None
     reward_column: str | None = None
+    season_column: Any = None
+    site_column: Any = None
     select: list[Any] | None = None
+    missing: Any = None
+    skip_rows: list[int] | None = None
+    crop: str | None = None
     sheet: Any = None
     decimal: str | None = None
 

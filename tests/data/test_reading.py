@@ -16,6 +16,7 @@ from jaxbandits.errors import InputError
 HERE = Path(__file__).parent
 LONG = "day,yield\n057,1098.5\nSão João,0\n057,2727\nSão João,312.75\n"
 WIDE = "057,São João\n1098.5,0\n2727,312.75\n"
+WIDELY = {"layout": "wide"}
 CLEAN = {"057": [1098.5, 2727], "São João": [0, 312.75]}
 
 
@@ -37,6 +38,11 @@ SAVED_AS = {
     "clean": lambda text: text,
     "decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
     "byte-order mark": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "Windows": lambda text: text.encode("cp1252"),
+    "Unicode text": lambda text: text.replace(",", "\t").encode("utf-16"),
+    "repeated header": lambda text: text + text.partition("\n")[0],
+    "units": lambda text: text.replace("\n", "\n,kg/ha\n", 1),
+    "side note": lambda text: text.replace("\n", ",,\n").replace("5,,", "5,,see map"),
     "tabs": lambda text: text.replace(",", "\t"),
     "title": lambda text: "Maize trial\n" + text,
     "padded title": lambda text: "Maize trial,\n,\n" + text,
@@ -52,20 +58,52 @@ SAVED_AS = {
 @pytest.mark.parametrize("clean", [LONG, WIDE], ids=["long", "wide"])
 @pytest.mark.parametrize("form", SAVED_AS)
 def test_a_saved_form_gives_the_clean_result(read, clean, form):
-    assert contents(read(SAVED_AS[form](clean))) == CLEAN
+    layout = "wide" if clean is WIDE else None
+    assert contents(read(SAVED_AS[form](clean), layout=layout)) == CLEAN
 
 
 @pytest.mark.parametrize(
     ("text", "options", "expected", "note"),
     [
         ("a,r\n057,\n057,0\nb,\n", {}, {"057": [0], "b": []}, "2 cells left blank, first in row 2"),
-        ("a,r\nNA,1\nNone,-99\n", {}, {"NA": [1], "None": [-99]}, "kept -99"),
+        ("a,r\nNA,-2\nNone,-99\n", {}, {"NA": [-2], "None": [-99]}, "kept -99"),
+        ("Entry,Yield,\ngen,2019,2020\nb,5,6\n", {}, {"b": [5, 6]}, "row 2 is read as the header"),
+        ("arm,yield,\nb,2010,hail\n", {}, {"b": [2010]}, ""),
+        ("arm,yield\n,-\nb,5\n", {}, {"b": [5]}, ""),
+        ("a,r\nb,1\nb,-1\nb,0\n", {}, {"b": [1, -1, 0]}, ""),
+        ("a,r\nb,5\nb,-99\n", {"missing": "none"}, {"b": [5, -99]}, ""),
+        ("a,r\nb,5\nb,-99.0\nb,Lost\n", {"missing": [-99, "lost"]}, {"b": [5]}, "as missing"),
+        *[
+            (f"a,r\nb,5\nb,{mark}\n", {}, {"b": [5]}, "1 cell marked as missing, first in row 3")
+            for mark in ["NA", ".", "-", "n/a", "#N/A", "NaN", " null"]
+        ],
+        ("a,r\nb,yes\nb,No\n", {"reward_column": "r"}, {"b": [1, 0]}, ""),
+        ("sprayed,weight\nyes,3\nno,1\n", {}, {"yes": [3], "no": [1]}, ""),
+        ("arm,rep,yield\nb,1,4\nb,2,6\nb,Mean,5\n", {}, {"b": [4, 6]}, "sum up others"),
+        ("arm,yield,soil\nb,4,Total\nb,6\nc,8,wet, cold\n", {}, {"b": [4, 6], "c": [8]}, ""),
+        ("arm,yield,x,x\nb,4,-99,SE\n", {}, {"b": [4]}, ""),
+        (
+            "a,r\nMin till,1\nSD 12,2\ncv. Ria,3\n",
+            {},
+            {"Min till": [1], "SD 12": [2], "cv. Ria": [3]},
+            "",
+        ),
+        ("t,arm,yield\n2001,b,4\n", {}, {"b": [4]}, "'t' looks like years"),
+        (
+            "arm,N,yield\n" + "b,0,1\nb,9,2\n" * 2,
+            {"arm_column": "arm"},
+            {"b": [1, 2, 1, 2]},
+            "pooled over 'N'",
+        ),
+        ("day,rep1,rep2,Mean\n57,9,7,8\n", {}, {"57": [9, 7]}, "each row is read as an arm"),
+        ("a,Max,who\n1,1,me\n", {"layout": "wide"}, {"a": [1]}, "skipped 'Max', 'who'"),
+        ("a,r\nb,1\nTotal,1\n", {"skip_rows": [3]}, {"b": [1]}, ""),
         ("a,r\n057,1\n072,2\n9,x\n", {"select": [72, 57]}, {"072": [2], "057": [1]}, ""),
         ("a,r\nb,1\nB,2\n", {"select": ["B", "b"]}, {"B": [2], "b": [1]}, ""),
         ("x,A,R\n1,b,2\n", {"arm_column": "a", "reward_column": "r"}, {"b": [2]}, ""),
         ("yield,variety\n1,b\n", {}, {"b": [1]}, ""),
         ("year,day,yield\n2001,57,1\n2002,57,2\n", {}, {"57": [1, 2]}, "rewards from 'yield'"),
-        ("Year,a,b\n2001,5,3\n2002,1,4\n", {}, {"a": [5, 1], "b": [3, 4]}, "'Year') is skipped"),
+        ("Year,a,b\n2001,5,3\n2002,1,4\n", WIDELY, {"a": [5, 1], "b": [3, 4]}, "from 'Year'"),
         ("site,a,b\nx,5,3\n", {"select": ["b"]}, {"b": [3]}, ""),
         (
             "57,72,87\n900,0,800\n700,600,500\n",
@@ -96,7 +134,7 @@ def test_what_is_read_and_noted(read, text, options, expected, note):
         (LONG, {"bound": [3000, 300]}, "row 5: the reward 312.75"),
         *[
             (LONG.replace("2727", cell), {}, f"row 4, column 'yield': {cell!r}")
-            for cell in ["lost", "inf", "NaN", "1e999", "1_000", "27 kg", "1-2"]
+            for cell in ["lost", "inf", "1e999", "1_000", "27 kg", "1-2"]
         ],
         (LONG, {"reward_column": "yeild"}, "no column 'yeild'. Did you mean 'yield'?"),
         (LONG, {"select": [58]}, "select names '58'"),
@@ -109,34 +147,39 @@ def test_what_is_read_and_noted(read, text, options, expected, note):
         (LONG + '"057,1\n057,2\n', {}, "row 6 cannot be split"),
         (LONG.replace(".", ","), {}, "row 2 has 3 cells"),
         (LONG.partition("\n")[2], {}, "header seems to be missing"),
-        (LONG.encode("cp1252"), {}, "row 3 is not UTF-8"),
+        (b"a,r\n\x81\x8d,1\n", {}, "not text in a known encoding"),
         ("5,9,7\n6,8,3\n9,5,6\n", {}, "header seems to be missing"),
         ('a,r\nb,"1,234"\n', {}, "row 2, column 'r': '1,234' can have"),
         ("a;r\nb;1.234\n", {}, "'1.234' can have"),
         ("a;r\nb;1.5\nb;2,5\n", {}, "row 3, column 'r': '2,5' does not fit"),
-        ("a,b\n57,3000\n72,3100\n", {}, "cannot tell the layout"),
-        ("a,b,a\n1,2,3\n", {}, "'a' (column 1) and 'a' (column 3) have the same name"),
+        ("a,b\n57,3000\n72,3100\n", {}, "cannot tell which of the columns 'a', 'b'"),
+        ("treatment,control\n0,1\n1,1\n0,0\n1,0\n", {}, "cannot tell which"),
+        ("year,yield\n2001,5\n2001,6\n", {}, "cannot tell which"),
+        ("a,b,a\n1,2,3\n", WIDELY, "'a' (column 1) and 'a' (column 3) have the same name"),
         ("a,r,r\nb,2,3\n", {"arm_column": "a", "reward_column": "r"}, "columns 2 and 3"),
-        ("a,b\n1,5\n7,2\n8,7\n", {}, "row 4 holds the totals"),
-        ("year,a,b\n2001,1,5\nMean,1,5\n", {}, "row 3 holds the totals"),
-        ("t,a,b\n2001,1,5\n2002,7,2\n2003,4,4\n", {}, "column 1 ('t') seems to count"),
+        (LONG, {"arm_column": "day", "season_column": "day"}, "'day' is named twice"),
+        ("a,b\n1,5\n7,2\n8,7\n", WIDELY, "row 4 holds the totals"),
+        ("year,a,b\n2001,1,5\nMean,1,5\n", WIDELY, "row 3 has 'Mean' for its season"),
+        ("t,a,b\n2001,1,5\n2002,7,2\n2003,4,4\n", WIDELY, "column 1 ('t') seems to count"),
         (LONG + "057 Total,3825.5\n", {}, "row 6 ('057 Total')"),
-        ("year,a,b\n2001,1,5\nMean yield,1,5\nSD,0,0\n", {}, "row 3 holds the totals"),
-        ("year,arm,yield\n2001,a,1\nTotal,a,1\n", {"select": ["a"]}, "row 3 holds the totals"),
-        ("year,arm,yield\n2001,a,1\nAll,a,1\n", {}, "row 3 has 'All' among the numbers"),
-        ("year,a,b,Mean yield\n2001,1,5,3\n", {}, "cannot tell the layout"),
-        ("year,a,b,Max\n2001,1,5,5\n", {}, "column 4 ('Max')"),
-        ("year,57,72\n2001,900,800\n\nyear,57,72\n2002,700,950\n", {}, "row 4 repeats the header"),
-        ("57,72\n900,800\n57,72\n", {"layout": "wide"}, "row 3 repeats the header"),
-        ("year,a,b\nDOY,57,72\n2001,900,800\n", {}, "row 2 has 'DOY' among the numbers"),
-        ("year,a,b\n,57,72\n2001,9,8\n2002,7,6\n2003,5,9\n", {}, "row 2 seems to be a second"),
-        ("a,b,c\n1,2,3\n90,80,70\n75,60,95\n50,99,65\n", {}, "row 2 seems to be a second"),
-        ("planting_day,2018,2019\n57,900,800\n72,700,950\n", {}, "each row may be an arm"),
-        ("date,rep1,rep2\n1 Mar,900,800\n1 Apr,700,950\n", {}, "each row may be an arm"),
-        ("planting_day,north,south\n57,900,800\n72,700,950\n", {}, "each row may be an arm"),
-        ("harvest_date,hybrid,yield\n2020-09-01,A,9\n", {}, "both 'harvest_date' and 'hybrid'"),
-        ("density,t_ha\n4.5,5.5\n6.5,2.3\n8.5,2.1\n", {}, "cannot tell the layout"),
-        ("Years,a,b\n2010,1,5\n2011,7,2\n2014,4,4\n", {}, "column 1 ('Years') seems to count"),
+        (LONG + "LSD (5%),3\n", {}, "row 6 ('LSD (5%)')"),
+        ("year,arm,yield\n2001,a,1\nTotal,a,1\n", {"select": ["a"]}, "row 3 has 'Total' for"),
+        ("year,arm,yield\n2001,a,1\nAll,a,1\n", {}, "row 3 has 'All' for its season"),
+        ("year,arm,yield\n2001,a,1\nNA,a,1\n", {}, "row 3 has no season"),
+        ("site,arm,yield\nSE,a,1\n,a,1\n", {}, "row 3 has no site"),
+        ("year,a,b\nDOY,57,72\n2001,900,800\n", WIDELY, "row 2 has 'DOY' for its season"),
+        ("day,north,south\n57,900,800\n72,700,950\n", {}, "cannot tell which"),
+        ("gen,2019,,2020\nb,1,2,3\n", {}, "column 3 has numbers but no name"),
+        ("site,2019,2020\nx,900,800\n", {}, "which column names it?"),
+        ("harvest_date,hybrid,yield\n2020-09-01,A,9\n", {}, "cannot tell which"),
+        ("density,t_ha\n4.5,5.5\n6.5,2.3\n8.5,2.1\n", {}, "cannot tell which"),
+        *[
+            (f"a,r\nb,500\nb,{code}\nb,0\nb,400\n", {}, f"row 3 has {code}, which is unlike")
+            for code in [-1, -99, -999.9, -32768, 9999]
+        ],
+        ("a,r\nb,5\nb,-99\nb,-999\n", {"missing": -99}, "row 4 has -999"),
+        ("a,b\nx,y\n", {}, "holds plain numbers"),
+        (LONG, {"crop": "MZ"}, "only DSSAT summaries have crops"),
         ("", {}, "the file is empty"),
     ],
 )
@@ -148,6 +191,7 @@ def test_a_refusal_names_the_file_and_the_cause(read, text, options, message):
 def test_a_workbook_needs_its_sheet_named_and_keeps_its_row_numbers(tmp_path):
     book, path = openpyxl.Workbook(), tmp_path / "yields.xlsx"
     book.active.append(["Read me"])
+    book.active.append(["Plots", 4])
     sheet = book.create_sheet("Data")
     for row in [[], ["Trial"], ["day", "yield"], ["057", 1.234], [72, "2,5"], [72, None]]:
         sheet.append([None, *row])
@@ -157,6 +201,9 @@ def test_a_workbook_needs_its_sheet_named_and_keeps_its_row_numbers(tmp_path):
     assert contents(read_rewards(path, sheet="data")) == {"057": [1.234], "72": [2.5]}
     with pytest.raises(InputError, match=r"row 5: the reward 2\.5"):
         read_rewards(path, sheet=2, bound=2)
+    book.active.delete_rows(2)
+    book.save(path)
+    assert read_rewards(path).labels == ("057", "72")
     path.write_text(LONG)
     with pytest.raises(InputError, match="cannot be read as a workbook"):
         read_rewards(path)
@@ -170,18 +217,74 @@ def test_dssat_summaries(read, name, first_row):
     table = read_rewards(HERE / name)
     assert contents(table) == expected
     assert (np.concatenate(table.samples) == 0).sum() == 3
+    assert [own.tolist() for own in table.seasons] == [[str(n) for n in range(1982, 2007)]] * 4
 
     text = (HERE / name).read_text()
     edited = read(text.replace("1646", " -99", 1).replace("DOY 072", "DOY 057"))
     assert edited.labels[:2] == ("PLANTING DOY 057 (UFGA8201 1)", "PLANTING DOY 057 (UFGA8201 2)")
     assert [len(sample) for sample in edited.samples] == [24, 25, 25, 25]
-    assert f"missing value, first in row {first_row}." in edited.notes[-1]
+    assert f"missing value, first in row {first_row}." in " ".join(edited.notes)
     with pytest.raises(InputError, match=f"row {first_row + 99} "):
         read(text[:-100])
 
 
+def summary(*runs):
+    lines = [f"{n},{name},{name},{crop},{date},1" for n, (name, crop, date) in enumerate(runs)]
+    return "\n".join(["RUNNO,TRNO,TNAM,CR,PDAT,HWAM", *lines])
+
+
+def test_sowing_across_the_new_year_is_one_season(read):
+    dates = {"dec": (2001350, 2002350), "jan": (2002010, 2003010)}
+    table = read(summary(*((name, "MZ", day) for name, own in dates.items() for day in own)))
+    assert [own.tolist() for own in table.seasons] == [["2001", "2002"]] * 2
+
+
+def test_a_rotation_of_several_crops_needs_one_named(read):
+    text = summary(("a", "MZ", 2001100), ("a", "FA", 2001200), ("a", "SB", 2002100))
+    with pytest.raises(InputError, match=r"(?s)the crops 'MZ', 'SB' have.*crop = .MZ."):
+        read(text)
+    assert read(text, crop="sb").rows[0].tolist() == [4]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "seasons", "sites"),
+    [
+        ("HarvestYear,Loc,gen,yield\n2001,North,a,1\n2001.0,north. ,a,2", {}, "2001", "North"),
+        ("year,season,gen,yield\n2001,wet,a,1", {}, "2001 / wet", None),
+        ("Année;Farm ID;gen;yield\n2001;7;a;1", {}, "2001", "7"),
+        ("year_of_release,site_mean,gen,yield\n2001,4,a,1", {}, None, None),
+        ("year,site,gen,yield\n2001,x,a,1", {"season_column": "none"}, None, "x"),
+        ("t,u,gen,yield\n1,x,a,1", {"season_column": "t", "site_column": "u"}, "1", "x"),
+        ("year,site,yield\n2001,x,1", {"arm_column": "site"}, "2001", None),
+        ("year,gen,yield\n,a,1", {}, None, None),
+        ("year,gen,rep1,rep2\n2001,a,1,2", {}, "2001", None),
+        ("gen,north,south\na,1,", {"layout": "rows"}, None, "north"),
+        ("farm,gen,X2001,X2002\nx,a,1,", {}, "X2001", "x"),
+    ],
+)
+def test_seasons_and_sites_are_found(read, text, options, seasons, sites):
+    table = read(text, **options)
+    assert [own and {*own[0]} for own in (table.seasons, table.sites)] == [
+        name and {name} for name in (seasons, sites)
+    ]
+
+
+def test_merged_cells_repeat_labels_but_not_rewards(tmp_path):
+    book, path = openpyxl.Workbook(), tmp_path / "yields.xlsx"
+    rows = [["Trial"], ["year", "variety", "yield"], [None, None, "t/ha"]]
+    for row in [*rows, [2001, "a", 5], [None, None, None], [None, "b", 4], [None, "b", 1]]:
+        book.active.append(row)
+    book.active["H9"] = "checked"
+    for cells in ("A1:C1", "A2:A3", "B2:B3", "A4:A7", "B4:B5", "C4:C5"):
+        book.active.merge_cells(cells)
+    book.save(path)
+    table = read_rewards(path)
+    assert (contents(table), table.reward_name) == ({"a": [5], "b": [4, 1]}, "yield (t/ha)")
+    assert table.seasons[1].tolist() == ["2001", "2001"]
+
+
 def test_dssat_dates_are_not_arms():
-    with pytest.raises(InputError, match=r"'PDAT' changes from season to season.*TNAM"):
+    with pytest.raises(InputError, match=r"(?s)'PDAT' changes from season to season.*TNAM"):
         read_rewards(HERE / "Summary.OUT", arm_column="PDAT")
 
 

@@ -1,0 +1,80 @@
+"""The season and the site of each reward."""
+
+import re
+from functools import reduce
+
+import numpy as np
+
+from jaxbandits.data import dssat, names
+from jaxbandits.data.labels import Factor, folded
+from jaxbandits.data.layout import Layout
+from jaxbandits.data.missing import is_missing
+from jaxbandits.data.options import NONE, Options, UnclearError, skipping
+from jaxbandits.data.records import Records
+
+
+def find_environments(
+    records: Records, layout: Layout, options: Options, notes: list[str]
+) -> tuple[Factor | None, Factor | None]:
+    """The seasons and the sites of `records`, where the table has them."""
+    table = records.table
+    seasons = [_checked(records, column, "season") for column in layout.seasons]
+    sites = [_checked(records, column, "site") for column in layout.sites]
+    if options.season_column is None and dssat.is_summary(table):
+        years = dssat.seasons(table, notes)
+        seasons = [Factor(years.labels, years.codes[records.line])] if years else []
+    if layout.kind == "rows":
+        heads = [table.names[column] for column in layout.rewards]
+        by_column = Factor.of(np.array(table.names, object)[records.column], folded)
+        if all(names.is_year(head) or names.is_season(head) for head in heads):
+            seasons += [by_column] if options.season_column != [] else []
+        elif not all(map(names.is_replicate, heads)):
+            sites += [by_column] if options.site_column != [] else []
+    season, site = (reduce(Factor.by, parts) if parts else None for parts in (seasons, sites))
+    if season and options.select is None and layout.kind == "long":
+        _require_recurring_arms(records, season)
+    return season, site
+
+
+def _checked(records: Records, column: int, role: str) -> Factor:
+    table = records.table
+    factor = Factor.of(table.cells(column)[records.line], folded)
+    dated = sum(bool(re.search(r"\d", label)) for label in factor.labels)
+
+    def is_absent(label: str) -> bool:
+        return not label or (role == "season" and is_missing(label))
+
+    def is_summary(label: str) -> bool:
+        if role == "site":  # "SE" and "SD" are places too.
+            return names.is_total(label)
+        is_odd = 2 * dated >= len(factor.labels) and not re.search(r"\d", label)
+        return is_odd or names.is_summary(label)
+
+    stray = factor.where(lambda label: is_absent(label) or is_summary(label))
+    if stray.any():
+        rows = records.rows[stray]
+        label = factor.labels[factor.codes[stray][rows.argmin()]]
+        fault = f"has no {role}" if is_absent(label) else f"has {label!r} for its {role}"
+        raise UnclearError(
+            f"row {rows.min()} {fault}, in column {table.names[column]!r}, so it may sum up other "
+            f"rows. If it is a result, write its {role} there.",
+            skipping(np.unique(rows).tolist()) or {f"To ignore {role}s": {f"{role}_column": NONE}},
+        )
+    return factor
+
+
+def _require_recurring_arms(records: Records, seasons: Factor) -> None:
+    """Labels such as dates hold the year too, which makes new arms of the same treatments."""
+    pairs = np.unique(records.arm * len(seasons.labels) + seasons.codes)
+    arms, season = np.divmod(pairs, len(seasons.labels) or 1)
+    if len(np.unique(season)) > 1 and len(np.unique(arms)) == len(arms):
+        last = seasons.labels[season.max()]
+        raise UnclearError(
+            "no arm occurs in two seasons, so arms of different seasons cannot be compared. If "
+            "the labels are dates, write them without the year, as in 04-15.",
+            {
+                f"To compare only the arms of {last}": {
+                    "select": [records.labels[k] for k in arms[season == season.max()][:50]]
+                }
+            },
+        )

@@ -1,0 +1,73 @@
+"""The usual names of columns, and of rows that sum up others."""
+
+import re
+
+from jaxbandits.data.labels import tidy
+
+
+class Names:
+    """Matches a text that has one of `words`: anywhere, or else beside nothing but `others`."""
+
+    def __init__(self, words: str, others: str | None = None) -> None:
+        rest = r"\S+" if others is None else f"(?:{words}|{others})"
+        self._pattern = re.compile(rf"(?>{rest} )*(?:{words})(?> {rest}\b)*")
+
+    def __call__(self, text: str) -> bool:
+        # As in "HarvestYear" and "yield_kg/ha". A name is short, which also bounds the matching.
+        spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=\w)\.(?=\w\b)", " ", tidy(text[:80]))
+        return bool(self._pattern.fullmatch(" ".join(re.findall(r"[^\W\d_]+", spaced.casefold()))))
+
+
+_OF_ANY = "id|no|nr|num|number|name|code|of|the|de|du|la"
+
+is_reward = Names(
+    r"rewards?|\w*yields?|yld|hwam|payoff|outcome|rendement|rdt|rendim[ie]+nto|\w*ertrag"
+    r"|(?:kg|t|q|dt|mg|bu) (?:ha|ac|acre)"
+)
+is_arm = Names(
+    r"arms?|treat(?:ments?)?|trt|trat|variet(?:y|ies)|cultivars?|gen|geno(?:type)?s?|hybrids?|entry"
+    r"|clone|planting|sowing|day|doy|date|label|system|variant|version|option"
+    r"|variété|traitement|sorte|variante|variedade?|tratami?ento"
+)
+is_season = Names(
+    r"(?:harvest|crop|trial)?(?:years?|seasons?)|yr|ann[ée]es?|saison|campagne|años?|anos?|anno"
+    r"|campaña|temporada|safra|(?:ernte|versuchs)?jahr|jaar|år",
+    rf"{_OF_ANY}|harvest|crop(?:ping)?|growing|trial|planting|sowing|calendar|study|r[ée]colte",
+)
+is_site = Names(
+    r"sites?|loc|locations?|locality|farms?|farmers?|stations?|env|environments?|place|village"
+    r"|county|lieu|ferme|(?:stand)?ort|sitio|local|localidade?|finca",
+    rf"{_OF_ANY}|trial|test|study|research|field",
+)
+is_replicate = Names(r"r|reps?|replicat(?:e|ion)s?|blocks?|bloco?|plots?|fields?|runs?", _OF_ANY)
+_is_bookkeeping = Names(
+    r"id|no|nr|index|unnamed|obs|rows?|rownames|col|column|remarks?|notes?|comments?", _OF_ANY
+)
+_TOTAL = (
+    r"(?:sub)?totals?|means?|averages?|avg|summe|gesamt(?:ergebnis)?|ergebnis|mittelwert|moyenne"
+    r"|somme|promedio|média"
+)
+is_total = Names(_TOTAL)
+_is_statistic = Names(
+    r"sum|median|min(?:imum)?|max(?:imum)?|overall|count|s ?d|std|st ?dev|deviation|variance"
+    r"|s ?e ?[md]?|stderr|error|c v|cv(?! \S)|l ?s ?d",
+    "standard|dev|yield|p",
+)
+
+
+def is_index(name: str) -> bool:
+    """Whether a column only numbers or describes the rows."""
+    is_numbered = re.search(r"\d", name) and not name.startswith("Unnamed")
+    is_named = any(test(name) for test in (is_replicate, _is_bookkeeping, is_season, is_site))
+    return name in ("", "#") or (is_named and not is_numbered and name not in ("r", "R"))
+
+
+def is_summary(text: str) -> bool:
+    """Whether a label is that of a total or a statistic. "SD 12" and "Min till" are not."""
+    is_numbered = re.search(r"\d", re.sub(r"\(.*\)|[\d.,]+ ?%|0[.,]\d+", "", text))
+    return is_total(text) or (_is_statistic(text) and not is_numbered)
+
+
+def is_year(text: str) -> bool:
+    """As in 2019, 2019/20, or the X2019 and yield_2019 of exported tables."""
+    return bool(re.fullmatch(r"(?i:x|y|year|yield)?[ _.]?(19|20)\d\d([-/_](\d\d){1,2})?", text))

@@ -1,0 +1,143 @@
+"""A table of any layout as one list of cells, each with its arm, row and column."""
+
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+
+from jaxbandits.data import dssat, stray_rows
+from jaxbandits.data.columns import Columns
+from jaxbandits.data.grid import Merged, is_blank
+from jaxbandits.data.labels import Factor, choose, tidy
+from jaxbandits.data.layout import Layout
+from jaxbandits.data.missing import WORDS, are_among, ask_about_codes
+from jaxbandits.data.numerals import looks_numeric, parse_numbers
+from jaxbandits.data.options import Options, UnclearError, skipping
+from jaxbandits.errors import InputError
+from jaxbandits.protocols.parameters import MAX_ARMS
+
+
+@dataclass(frozen=True)
+class Records:
+    """Cells of rewards, arm after arm: the index of each one's `arm`, `line` and `column`.
+
+    A line is a place in the rows of `table`.
+    """
+
+    table: Columns
+    labels: list[str]
+    arm: np.ndarray
+    line: np.ndarray
+    column: np.ndarray
+
+    @property
+    def rows(self) -> np.ndarray:
+        return self.table.rows[self.line]
+
+    def only(self, kept: np.ndarray) -> "Records":
+        return replace(self, arm=self.arm[kept], line=self.line[kept], column=self.column[kept])
+
+    def by_arm(self, values: np.ndarray) -> list[np.ndarray]:
+        return np.split(values, np.bincount(self.arm, minlength=len(self.labels)).cumsum()[:-1])
+
+
+def find_records(columns: Columns, layout: Layout, options: Options, notes: list[str]) -> Records:
+    """The cells of the selected arms, blank ones too."""
+    rewards, lines = np.array(layout.rewards), np.arange(len(columns.rows))
+    if layout.kind == "wide":
+        labels = [tidy(columns.names[column]) for column in rewards]
+        chosen = choose(labels, [f"column {column + 1}" for column in rewards], options.select)
+        arm, line = np.divmod(np.arange(len(chosen) * len(lines)), len(lines) or 1)
+        return Records(columns, [labels[k] for k in chosen], arm, line, rewards[chosen][arm])
+    arms = _arms(columns, layout, options, notes)
+    chosen = choose(arms.labels, _first_rows(columns, arms), options.select)
+    order = np.full(len(arms.labels), -1)
+    order[chosen] = np.arange(len(chosen))
+    lines = np.argsort(order[arms.codes], kind="stable")[(order[arms.codes] < 0).sum() :]
+    line, column = np.repeat(lines, len(rewards)), np.tile(rewards, len(lines))
+    return Records(columns, [arms.labels[k] for k in chosen], order[arms.codes[line]], line, column)
+
+
+def _arms(columns: Columns, layout: Layout, options: Options, notes: list[str]) -> Factor:
+    is_dssat, factors = dssat.is_summary(columns), []
+    for column in layout.arms:
+        cells = (
+            dssat.treatment_labels(columns, column, notes) if is_dssat else columns.cells(column)
+        )
+        factors.append(factor := Factor.of(cells))
+        _require_few(factor)
+        if (blank := factor.where(lambda label: not label)).any():
+            raise UnclearError(
+                f"row {columns.rows[blank][0]} has no label in column {columns.names[column]!r}. "
+                "Write the arm in every row.",
+                skipping(columns.rows[blank].tolist()),
+            )
+        if options.select is not None:
+            continue
+        if is_dssat:
+            dssat.refuse_scattered_runs(columns, column, len(factor.labels))
+        else:
+            stray_rows.ask_about_summary_arms(factor, columns.rows)
+        if len(layout.arms) > 1:
+            choose(factor.labels, _first_rows(columns, factor), None)
+    return _require_few(reduce(Factor.by, factors))
+
+
+def _require_few(arms: Factor) -> Factor:
+    if len(arms.labels) > MAX_ARMS:
+        raise InputError(
+            f"the arm column has {len(arms.labels):,} different labels, and the limit is "
+            f"{MAX_ARMS:,}. Check arm_column and layout."
+        )
+    return arms
+
+
+def _first_rows(columns: Columns, factor: Factor) -> list[str]:
+    # Labels are numbered in order of first appearance.
+    first = np.searchsorted(np.maximum.accumulate(factor.codes), range(len(factor.labels)))
+    return [f"row {row}" for row in columns.rows[first]]
+
+
+def read_values(records: Records, options: Options, notes: list[str]) -> tuple[Records, np.ndarray]:
+    """The records that are not missing, and their values, all read under one decimal mark."""
+    table, is_dssat = records.table, dssat.is_summary(records.table)
+    cells = table.grid.column(records.column, records.rows - 1)
+
+    def skip(found: np.ndarray, what: str) -> np.ndarray:
+        nonlocal records
+        if count := found.sum():
+            cell = "1 cell" if count == 1 else f"{count:,} cells"
+            notes.append(f"skipped {cell} {what}, first in row {records.rows[found].min()}.")
+            records = records.only(~found)
+        return ~found
+
+    def place(index: int) -> str:
+        return f"row {records.rows[index]}, column {table.names[records.column[index]]!r}"
+
+    if table.grid.separator is None:  # Merged cells hold one reward between them.
+        cells = cells[skip(np.array([type(cell) is Merged for cell in cells], bool), "merged")]
+    given = [str(value).strip() for value in options.missing or ()]
+    marked = are_among(cells, ["", *WORDS, *given])
+    blank = marked.copy()
+    blank[marked] = is_blank(cells[marked])
+    filled = skip(blank, "left blank")
+    skip(marked[filled], "marked as missing")
+    cells = cells[~marked]
+    decimal = options.decimal
+    if is_dssat and table.grid.separator in (None, ","):
+        decimal = decimal or "."
+    values = parse_numbers(cells, decimal, table.grid.separator, place, notes)
+    numeric = [text.replace(",", ".").replace("−", "-") for text in given if looks_numeric(text)]
+    codes = [float(text) for text in numeric if text.count(".") < 2 and text.isascii()]
+    values = values[skip(np.isin(values, codes), "marked as missing")]
+    if is_dssat:
+        what = "with -99, DSSAT's mark of a missing value"
+        values = values[skip(values == dssat.MISSING, what)]
+    if options.missing != []:
+        ask_about_codes(values, records.rows)
+        if (kept := np.isin(values, (-99, -999, -9999))).any():
+            notes.append(
+                f"kept {values[kept][0]:g} in row {records.rows[kept][0]} as a reward, since "
+                "others are negative too. If it is a code, name it as missing."
+            )
+    return records, values
