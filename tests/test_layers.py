@@ -9,7 +9,7 @@ PACKAGE = Path(__file__).parents[1] / "jaxbandits"
 LAYERS = [
     {"errors", "interrupts"},
     {"checks", "module", "registry"},
-    {"numerics"},
+    {"numerics", "seasons"},
     {"protocols"},
     {"engine", "policies", "arms", "objectives", "theory"},
     {"simulation", "data", "extend"},

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import gammaln, softmax, xlog1py, xlogy
+from scipy.special import gammaln, softmax, stdtrit, xlog1py, xlogy
 
 from jaxbandits.advice.shares import Floats, Integers
 
@@ -37,12 +37,24 @@ def cautious_cvar(rewards: Floats, floor: float, alphas: ArrayLike) -> Floats:
     n, sums = len(rewards), _sums(np.append(floor, rewards))
     expected = []
     for alpha in np.atleast_1d(alphas):
-        reach = 10 * np.sqrt(n * alpha * (1 - alpha)) + 30  # Beyond it lies less than 1e-16.
-        count = np.arange(max(0, int(n * alpha - reach)), min(n, int(n * alpha + reach)) + 1)
+        width = 10 * np.sqrt(n * alpha * (1 - alpha)) + 30  # Beyond it lies less than 1e-16.
+        count = np.arange(max(0, int(n * alpha - width)), min(n, int(n * alpha + width)) + 1)
         log_powers = xlogy(count, alpha) + xlog1py(n - count, -alpha)
         chances = softmax(log_powers - gammaln(count + 1) - gammaln(n - count + 1))
         expected.append(floor + np.sum(chances * sums[count + 1] / (count + 1)))
     return np.array(expected)
+
+
+def reach(values: Floats) -> float:
+    """How far beyond `values` the imagined reward lies, at an end where no limit is known."""
+    if not np.ptp(values):
+        return abs(float(values[0]))
+    return float(t_quantile(len(values) - 1) * values.std(ddof=1))
+
+
+def t_quantile(df: ArrayLike) -> Floats:
+    """The half-width of a 95% t interval, in standard errors."""
+    return stdtrit(df, 1 - _SIDE)
 
 
 @dataclass(frozen=True)
@@ -63,6 +75,11 @@ class Doubt:
     def interval(self) -> tuple[float, float]:
         low, high = np.quantile(self.pessimistic, _SIDE), np.quantile(self.optimistic, 1 - _SIDE)
         return float(low), float(high)
+
+    def lead_interval(self, other: "Doubt") -> tuple[float, float]:
+        """For this arm less the other: each at its worst against the other at its best."""
+        leads = Doubt(self.pessimistic - other.optimistic, self.optimistic - other.pessimistic)
+        return leads.interval()
 
     def clearly_above(self, other: "Doubt") -> bool:
         """Whether this arm, seen at its worst, nearly always beats the other at its best."""

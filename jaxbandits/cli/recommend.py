@@ -1,16 +1,22 @@
 """`jaxbandits recommend`."""
 
+import inspect
+import os
 import re
-from collections.abc import Iterator
+import shlex
+import subprocess
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from jaxbandits import advice
 from jaxbandits.cli.common import tell, without_tracebacks
 from jaxbandits.data import read_rewards
+from jaxbandits.data.options import Options, UnclearError
 from jaxbandits.errors import InputError
 from jaxbandits.report.advice import recommendation_json, recommendation_text
 from jaxbandits.report.advice_plots import recommendation_figure
@@ -21,80 +27,97 @@ _PLOT_SUFFIXES = (".png", ".pdf", ".svg")
 # Where the library's messages name a keyword. Quoted text is the user's, and is passed over.
 _KEYWORD = re.compile(
     r"""(?<!\w)('(\\.|[^'\\])*'|"(\\.|[^"\\])*")"""
-    r'|\b(?P<key>layout|decimal) = "(?P<value>[^"]*)"'
-    r"|\b(?P<name>arm_column|reward_column|max_share|select|untried(?! arm)"
-    r"|(?:(?<=Set )|(?<=Remove ))sheet|(?<=check )decimal|(?<=and )layout"
-    r"|^(?:alpha|bound|floor|fields|draws|seed|layout|decimal)(?= must))\b"
+    r'|\b(?P<key>layout|decimal|season_column) = "(?P<value>[^"]*)"'
+    r"|\b(?P<name>(?:arm|reward|season|site)_column|max_share|select|untried(?! arm)"
+    r"|(?<=Remove )(?:sheet|crop)|(?<=Set )bound|(?<=name it as )missing"
+    r"|(?<=check )decimal|(?<=and )layout"
+    r"|^(?:alpha|bound|floor|fields|draws|seed|layout|decimal|control)(?= must| names| needs))\b"
     r"|(?<=raise )the (?P<raised>bound)"
 )
+_READING = inspect.signature(Options).parameters
+_FLAGS = {"as_json": "--json", "skip_rows": "--skip-row"}
+
+
+def _option(text: str, *names: str, metavar: str | None = None, least: int | None = None) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar, min=least)
 
 
 def recommend(
+    context: typer.Context,
     history: Annotated[
         Path,
         typer.Argument(metavar="HISTORY.csv", help="Past results: CSV, Excel or DSSAT output."),
     ],
     alpha: Annotated[
-        float, typer.Option(help="The worst fraction of seasons to average: 0.2 is the worst 20%.")
+        float, _option("The worst fraction of seasons to average: 0.2 is the worst 20%, 1 all.")
     ],
-    bound: Annotated[float, typer.Option(help="The highest possible reward, in the file's unit.")],
-    arm_column: Annotated[str | None, typer.Option(help="The column that names the arm.")] = None,
-    reward_column: Annotated[str | None, typer.Option(help="The column of rewards.")] = None,
+    bound: Annotated[
+        float | None, _option("The highest possible reward. The shares for next season need it.")
+    ] = None,
+    minimize: Annotated[bool, _option("Lower is better, as for disease.", "--minimize")] = False,
+    control: Annotated[str | None, _option("Give each arm's gain over it.", metavar="ARM")] = None,
+    arm_column: Annotated[
+        list[str] | None, _option("The column that names the arm. Repeat for a factorial.")
+    ] = None,
+    reward_column: Annotated[str | None, _option("The column of rewards.")] = None,
+    season_column: Annotated[
+        list[str] | None, _option("The column of seasons, if not of a usual name; or none.")
+    ] = None,
+    site_column: Annotated[
+        list[str] | None, _option("The column of sites, if not of a usual name; or none.")
+    ] = None,
     layout: Annotated[
-        str | None, typer.Option(help="long (a row per reward) or wide (a column per arm).")
+        str | None, _option("long (a row per reward), wide (a column per arm) or rows (per arm).")
     ] = None,
     select: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Use only this arm. Repeat for more.")
+        list[str] | None, _option("Use only this arm. Repeat for more.", metavar="NAME")
     ] = None,
-    sheet: Annotated[str | None, typer.Option(help="The sheet of an Excel workbook.")] = None,
+    missing: Annotated[
+        list[str] | None, _option("A mark of a missing reward, such as -9999.", metavar="VALUE")
+    ] = None,
+    skip_rows: Annotated[
+        list[int] | None, _option("Leave out this row. Repeat for more.", "--skip-row", metavar="N")
+    ] = None,
+    crop: Annotated[str | None, _option("The crop of a DSSAT rotation, such as MZ.")] = None,
+    sheet: Annotated[str | None, _option("The sheet of an Excel workbook.")] = None,
     decimal: Annotated[
-        str | None, typer.Option(help="The decimal mark, '.' or ',', where both readings fit.")
+        str | None, _option("The decimal mark, '.' or ',', where both readings fit.")
     ] = None,
     untried: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="An arm with no data. Repeat for more.")
+        list[str] | None, _option("An arm with no data. Repeat for more.", metavar="NAME")
     ] = None,
     fields: Annotated[
-        int | None, typer.Option(min=1, help="Divide this many fields among the arms.")
+        int | None, _option("Divide this many fields among the arms.", least=1)
     ] = None,
     max_share: Annotated[
-        float | None, typer.Option(help="The most that one arm may get: 0.5 is half the fields.")
+        float | None, _option("The most that one arm may get: 0.5 is half the fields.")
     ] = None,
-    floor: Annotated[
-        float | None, typer.Option(help="The lowest possible reward, if it is not 0.")
-    ] = None,
+    floor: Annotated[float | None, _option("The lowest possible reward, if it is not 0.")] = None,
     draws: Annotated[
-        int | None,
-        typer.Option(min=1, help="Draws for the shares; by default up to 40,000."),
+        int | None, _option("Draws for the shares; by default up to 40,000.", least=1)
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, help="The seed of the random draws.")] = 0,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not a table.")] = False,
+    seed: Annotated[int, _option("The seed of the random draws.", least=0)] = 0,
+    as_json: Annotated[bool, _option("Print JSON, not a table.", "--json")] = False,
     plot: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Draw the rewards and the best arm by alpha."),
+        Path | None, _option("Draw the estimates, and the best arm by alpha.", metavar="FILE")
     ] = None,
 ) -> None:
-    """Compare arms by their worst seasons, and divide the next season's fields."""
+    """Compare arms by their means or their worst seasons, and divide next season's fields."""
+    reading = {key: None if context.params[key] == () else context.params[key] for key in _READING}
     with without_tracebacks():
         if plot is not None:
             _check_plot_file(plot, history)
-        with _naming_flags(history):
-            table = read_rewards(
-                history,
-                layout=layout,
-                arm_column=arm_column,
-                reward_column=reward_column,
-                select=select or None,
-                sheet=sheet,
-                decimal=decimal,
-                bound=bound,
-            )
+        with _naming_flags(history, context.params):
+            table = read_rewards(history, bound=bound, **reading)
         for note in table.notes:
             tell(_with_flags(note, history))
-        with _naming_flags(history), blaming(history):
+        with _naming_flags(history, context.params), blaming(history):
             result = advice.recommend(
-                dict(zip(table.labels, table.samples, strict=True)),
+                table,
                 alpha=alpha,
                 bound=bound,
+                control=control,
+                minimize=minimize,
                 untried=untried or (),
                 fields=fields,
                 max_share=max_share,
@@ -105,15 +128,40 @@ def recommend(
         if plot is not None:
             recommendation_figure(result).savefig(plot, dpi=150, bbox_inches="tight")
             tell(f"Saved {plot}")
+    # Other caveats name no option, and have arms' labels without quotation marks.
+    caveats = tuple(
+        replace(own, text=_with_flags(own.text, history)) if own.kind == "one_season" else own
+        for own in result.caveats
+    )
+    result = replace(result, caveats=caveats)
     typer.echo(recommendation_json(result) if as_json else recommendation_text(result))
 
 
 @contextmanager
-def _naming_flags(history: Path) -> Iterator[None]:
+def _naming_flags(history: Path, given: Mapping[str, Any]) -> Iterator[None]:
     try:
         yield
+    except UnclearError as error:
+        lines = [
+            f"\n{meaning}:\n  {_command({**given, **answer})}"
+            for meaning, answer in error.answers.items()
+        ]
+        raise InputError(_with_flags(error.cause, history) + "".join(lines)) from None
     except InputError as error:
         raise InputError(_with_flags(str(error), history)) from None
+
+
+def _command(options: Mapping[str, Any]) -> str:
+    """The command line that gives these options."""
+    words = ["jaxbandits", "recommend", str(options["history"])]
+    for key, parameter in inspect.signature(recommend).parameters.items():
+        if key in ("context", "history") or (value := options[key]) == parameter.default:
+            continue
+        flag = _FLAGS.get(key, f"--{key.replace('_', '-')}")
+        for one in value if isinstance(value, list | tuple) else [value]:
+            text = str(one).removesuffix(".0") if isinstance(one, float) else str(one)
+            words += [flag] if one is True else [flag, text]
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 def _with_flags(message: str, history: Path) -> str:
@@ -121,7 +169,7 @@ def _with_flags(message: str, history: Path) -> str:
 
     def flag(found: re.Match[str]) -> str:
         if found["key"]:
-            return f"--{found['key']} {found['value']}".replace(" .", " '.'").replace(" ,", " ','")
+            return f"--{found['key'].replace('_', '-')} {found['value']}"
         name = found["name"] or found["raised"]
         return f"--{name.replace('_', '-')}" if name else found[0]
 

@@ -4,8 +4,9 @@ import json
 import math
 import textwrap
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, fields
 
+import numpy as np
 from rich.cells import cell_len
 
 from jaxbandits.advice import ArmAdvice, Recommendation
@@ -13,66 +14,78 @@ from jaxbandits.advice.estimates import CONFIDENCE
 
 _WIDTH = 88
 _NOTHING = "-"
+_INTERVAL = f"{CONFIDENCE:.0%} interval"
+_MOST_DIGITS = 7
+_NOT_IN_JSON = ("label", "rewards", "outcomes")
 
 
 def recommendation_json(advice: Recommendation) -> str:
     """Every figure at full precision. One that is unknown, or was not asked for, is null."""
-    document = {
+    figures = [field.name for field in fields(ArmAdvice) if field.name not in _NOT_IN_JSON]
+    document = {field.name: getattr(advice, field.name) for field in fields(advice)} | {
         "arms": [
-            {
-                "arm": arm.label,
-                "n": arm.n,
-                "mean": arm.mean,
-                "mean_interval": arm.mean_interval,
-                "cvar": arm.cvar,
-                "cvar_interval": arm.cvar_interval,
-                "cautious_cvar": arm.cautious_cvar,
-                "share": arm.share,
-                "capped_share": arm.capped_share,
-                "fields": arm.fields,
-            }
+            {"arm": arm.label, "n": arm.n, **{name: getattr(arm, name) for name in figures}}
             for arm in advice.arms
         ],
-        "best": advice.best,
-        "rivals": advice.rivals,
         "caveats": [asdict(caveat) for caveat in advice.caveats],
-        "alpha": advice.alpha,
-        "bound": advice.bound,
-        "floor": advice.floor,
+        "limits": [limit if math.isfinite(limit) else None for limit in advice.limits],
         "confidence": CONFIDENCE,
-        "max_share": advice.max_share,
-        "fields": advice.fields,
-        "seed": advice.seed,
-        "draws": advice.draws,
         "share_stderr": advice.share_stderr,
     }
     return json.dumps(document, indent=2, allow_nan=False)
 
 
 def recommendation_text(advice: Recommendation) -> str:
-    """The best-supported arm, the table of all arms, what its columns mean, and the caveats."""
-    blocks = [_wrapped(_verdict(advice)), _table(advice), _wrapped(" ".join(_key(advice)))]
+    """The best-supported arm, the tables of all arms, what their columns mean, and the caveats."""
+    numbers = _Numbers(_decimals(advice.arms))
+    blocks = [_wrapped(_verdict(advice)), _table(advice, numbers)]
+    if advice.control is not None and len(advice.arms) > 1:
+        blocks.append(_gains(advice, numbers))
+    blocks.append(_wrapped(" ".join(_key(advice))))
     blocks += [_wrapped(f"Note: {caveat.text}") for caveat in advice.caveats]
     return "\n\n".join(blocks)
 
 
 def _verdict(advice: Recommendation) -> str:
-    if advice.best is None:
+    if not advice.groups:
         return "No arm has data yet, so none is better supported than another."
-    verdict = f"Best-supported arm: {advice.best}."
+    direction = f"{'Lower' if advice.minimize else 'Higher'} is better."
+    if advice.best is None:
+        return f"{direction} The arms cannot all be compared, so none is named: see the notes."
+    verdict = f"{direction} Best-supported arm: {advice.best}."
+    if len(advice.groups) > 1:
+        return f"{verdict} Some arms cannot be compared with it: see the notes."
     if advice.rivals:
         return f"{verdict} Its lead may be chance: see the notes."
-    if sum(arm.n > 0 for arm in advice.arms) > 1:
-        return f"{verdict} Its CVaR is clearly above that of every other arm tried."
+    if len(advice.groups[0]) > 1:
+        side = "below" if advice.minimize else "above"
+        criterion = "mean" if advice.alpha == 1 else "CVaR"
+        return f"{verdict} Its {criterion} is clearly {side} that of every other arm tried."
     return verdict
 
 
 def _key(advice: Recommendation) -> Iterator[str]:
+    if advice.reward_name:
+        yield f"The figures are of {advice.reward_name}."
     if advice.alpha < 1:
-        yield f"CVaR is the average of the worst {100 * advice.alpha:g}% of results."
-    else:
-        yield "At alpha = 1 the CVaR is the mean."
-    yield f"The intervals allow for results from {advice.floor:,.12g} to {advice.bound:,.12g}."
+        worst = "highest" if advice.minimize else "worst"
+        yield (
+            f"CVaR is the average of the {worst} {100 * advice.alpha:g}% of "
+            f"{advice.unit or 'result'}s."
+        )
+    if advice.unit:
+        yield (
+            f"Arms are compared within each {advice.unit}, and each {advice.unit} counts once. "
+            f"An arm's own interval includes the spread of the {advice.unit}s, so two can overlap "
+            "although one arm is clearly better."
+        )
+    elif advice.bound is not None:
+        yield f"The intervals allow for results from {advice.floor:,.12g} to {advice.bound:,.12g}."
+    if advice.control is not None:
+        yield f"A positive gain is better than {advice.control}."
+    if advice.share_stderr is None:
+        yield "Give the bound, the highest possible result, to get shares for next season."
+        return
     yield "Share is the chance that B-CVTS picks the arm for a field next season."
     yield "It includes exploration, so it is not the chance that the arm is the best."
     yield (
@@ -87,30 +100,61 @@ def _key(advice: Recommendation) -> Iterator[str]:
         )
 
 
-def _table(advice: Recommendation) -> str:
-    arms, decimals = advice.arms, _decimals(advice.arms)
+@dataclass(frozen=True)
+class _Numbers:
+    decimals: int
 
-    def amount(value: float | None) -> str:
-        return _NOTHING if value is None else f"{value:z,.{decimals}f}"
+    def amount(self, value: float | None, sign: str = "") -> str:
+        return _NOTHING if value is None else f"{value:{sign}z,.{self.decimals}f}"
 
-    def span(limits: tuple[float, float] | None) -> str:
-        return _NOTHING if limits is None else " to ".join(map(amount, limits))
+    def columns(
+        self, heading: str, arms: Sequence[ArmAdvice], name: str, sign: str = ""
+    ) -> list[list[str]]:
+        """The figure of this name, and its interval."""
+        limits = (getattr(arm, f"{name}_interval") or [None] for arm in arms)
+        return [
+            [heading, *(self.amount(getattr(arm, name), sign) for arm in arms)],
+            [_INTERVAL, *(" to ".join(self.amount(end, sign) for end in own) for own in limits)],
+        ]
 
-    interval = f"{CONFIDENCE:.0%} interval"
-    columns = [
-        ["Arm", *(" ".join(arm.label.split()) for arm in arms)],
-        ["Count", *(f"{arm.n:,}" for arm in arms)],
-        ["Mean", *(amount(arm.mean) for arm in arms)],
-        [interval, *(span(arm.mean_interval) for arm in arms)],
-        ["CVaR", *(amount(arm.cvar) for arm in arms)],
-        [interval, *(span(arm.cvar_interval) for arm in arms)],
-        ["Share", *(f"{arm.share:.1%}" for arm in arms)],
-    ]
+
+def _table(advice: Recommendation, numbers: _Numbers) -> str:
+    arms = advice.ranked()
+    columns = [["Count", *(f"{arm.n:,}" for arm in arms)]]
+    if len(advice.groups) > 1:
+        groups = (_NOTHING if arm.group is None else str(arm.group + 1) for arm in arms)
+        columns.insert(0, ["Group", *groups])
+    if advice.unit:
+        columns.append([f"{advice.unit.title()}s", *(f"{arm.units:,}" for arm in arms)])
+    columns += numbers.columns("Mean", arms, "mean")
+    if advice.alpha < 1:
+        columns += numbers.columns("CVaR", arms, "cvar")
+    if advice.draws is not None:
+        columns.append(["Share", *(f"{arm.share:.1%}" for arm in arms)])
     if advice.max_share is not None:
         columns.append(["Capped", *(f"{arm.capped_share:.1%}" for arm in arms)])
     if advice.fields is not None:
         columns.append(["Fields", *(f"{arm.fields:,}" for arm in arms)])
-    aligned = [_aligned(column, left=column is columns[0]) for column in columns]
+    return _laid_out("Arm", arms, columns)
+
+
+def _gains(advice: Recommendation, numbers: _Numbers) -> str:
+    arms = [arm for arm in advice.ranked() if arm.label != advice.control]
+    columns = numbers.columns("Gain in mean", arms, "mean_gain", "+")
+    if advice.alpha < 1:
+        columns += numbers.columns("Gain in CVaR", arms, "gain", "+")
+    if advice.unit:
+        won = (
+            f"{arm.seasons_won:,} of {arm.seasons_met:,}" if arm.seasons_met else _NOTHING
+            for arm in arms
+        )
+        columns.append([f"{advice.unit.title()}s won", *won])
+    return _laid_out(f"Against {advice.control}", arms, columns)
+
+
+def _laid_out(corner: str, arms: Sequence[ArmAdvice], columns: list[list[str]]) -> str:
+    labels = [" ".join(label.split()) for label in (corner, *(arm.label for arm in arms))]
+    aligned = [_aligned(labels, left=True), *(_aligned(column, left=False) for column in columns)]
     return "\n".join("  ".join(row) for row in zip(*aligned, strict=True))
 
 
@@ -121,10 +165,21 @@ def _aligned(cells: Sequence[str], left: bool) -> list[str]:
 
 
 def _decimals(arms: Sequence[ArmAdvice]) -> int:
-    """Enough decimals for two digits of the narrowest interval of a mean."""
-    widths = [arm.mean_interval[1] - arm.mean_interval[0] for arm in arms if arm.mean_interval]
-    narrowest = min((width for width in widths if width > 0), default=1)
-    return max(0, 1 - math.floor(math.log10(narrowest)))
+    """Enough for three digits of each mean and two of each interval, and to tell arms apart."""
+
+    def showing(digits: int, size: float) -> int:
+        return digits - 1 - math.floor(math.log10(size))
+
+    figures = [[arm.mean or 0.0 for arm in arms], [arm.cvar or 0.0 for arm in arms]]
+    largest = max(abs(value) for values in figures for value in values) or 1
+    spans = [own for arm in arms for own in (arm.mean_interval, arm.mean_gain_interval) if own]
+    widths = [high - low for low, high in spans if high - low > 1e-12 * largest]
+    decimals = max(0, showing(3, largest), *(showing(2, width) for width in widths))
+    # Among many arms some are bound to be close, so only the two ends ask for more digits.
+    steps = [np.diff(np.unique(values)) for values in figures]
+    gaps = [gap for own in steps for gap in (*own[:1], *own[-1:])]
+    wanted = max((showing(1, gap) for gap in gaps if gap > 1e-9 * largest), default=0)
+    return max(decimals, min(wanted, showing(_MOST_DIGITS, largest)))
 
 
 def _wrapped(paragraph: str) -> str:

@@ -1,4 +1,4 @@
-"""Pictures of a recommendation: each arm's rewards, and how the best arm changes with α."""
+"""Pictures of a recommendation: estimates, gains, rewards, and the best arm at each α."""
 
 from itertools import groupby
 from typing import Any
@@ -6,34 +6,99 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
 from jaxbandits.advice import ArmAdvice, Recommendation
-from jaxbandits.report.style import GUIDE, PLAIN, Entries, axes_or_new, finished, styles
+from jaxbandits.advice.estimates import CONFIDENCE
+from jaxbandits.errors import InputError
+from jaxbandits.report.style import (
+    FEW_CURVES,
+    GUIDE,
+    PLAIN,
+    Entries,
+    axes_or_new,
+    finished,
+    label_rows,
+    styles,
+)
 
 _MOST_STEPS = 1_000
+_MOST_ROWS = 40
 _ALPHAS = np.arange(1, 101) / 100
 _STRIP = 0.07  # of the height of the axes
 
 
-def plot_distributions(advice: Recommendation, ax: Axes | None = None) -> Axes:
-    """Draw the fraction of each arm's rewards at or below each value, and return the axes.
+def plot_estimates(advice: Recommendation, ax: Axes | None = None) -> Axes:
+    """Draw each arm's mean and CVaR with their intervals, the best on top, and return the axes."""
+    series = {"mean": "mean"} | ({"cvar": _tail(advice, "CVaR, ")} if advice.alpha < 1 else {})
+    arms = [arm for arm in advice.ranked() if arm.n]
+    return _plot_intervals(advice, arms, series, ax, "Estimates", _quantity(advice))
 
-    The CVaR averages the part of a curve in the shaded band. A history of over 1,000 rewards is
-    drawn at 1,000 of its ranks.
+
+def plot_gains(advice: Recommendation, ax: Axes | None = None) -> Axes:
+    """Draw each arm's gain over the control with its interval, and return the axes."""
+    if advice.control is None:
+        raise InputError("plot_gains needs a recommendation that was given a control.")
+    series = {"mean_gain": "in the mean"} | ({"gain": "in CVaR"} if advice.alpha < 1 else {})
+    arms = [arm for arm in advice.ranked() if arm.gain is not None]
+    label = f"{'Fall' if advice.minimize else 'Rise'} in {advice.reward_name or 'reward'}"
+    ax = _plot_intervals(advice, arms, series, ax, f"Gain over {advice.control}", label)
+    ax.axvline(0, color=GUIDE, linewidth=1)
+    return ax
+
+
+def _plot_intervals(
+    advice: Recommendation,
+    arms: list[ArmAdvice],
+    series: dict[str, str],
+    ax: Axes | None,
+    title: str,
+    quantity: str,
+) -> Axes:
+    if len(arms) > _MOST_ROWS:
+        arms, title = arms[:_MOST_ROWS], f"{title}: the first {_MOST_ROWS} of {len(arms):,} arms"
+    ax = axes_or_new(ax, _height(len(arms)))
+    entries: Entries = []
+    for place, ((name, label), style) in enumerate(zip(series.items(), styles(), strict=False)):
+        rows = np.arange(len(arms)) + 0.3 * (place - (len(series) - 1) / 2)
+        limits = [getattr(arm, f"{name}_interval") or (np.nan, np.nan) for arm in arms]
+        ax.hlines(rows, *np.reshape(limits, (-1, 2)).T, color=style.colour)
+        values = [getattr(arm, name) for arm in arms]
+        entries.append((ax.plot(values, rows, style.marker, color=style.colour)[0], label))
+    entries.append((Line2D([], [], color=GUIDE), f"{CONFIDENCE:.0%} interval"))
+    group = " (group {})" if len(advice.groups) > 1 else ""
+    label_rows(ax, [arm.label + group.format((arm.group or 0) + 1) for arm in arms])
+    ax.set_title(title, **PLAIN)
+    ax.set_xlabel(quantity, **PLAIN)
+    return finished(ax, entries)
+
+
+def plot_distributions(advice: Recommendation, ax: Axes | None = None) -> Axes:
+    """Draw the fraction of each arm's outcomes at or below each value, and return the axes.
+
+    In a trial the outcomes are seasons. The CVaR averages the part of a curve in the shaded band.
+    A history of over 1,000 outcomes is drawn at 1,000 of its ranks.
     """
     ax = axes_or_new(ax)
     entries: Entries = []
     for arm, style in _styled(advice):
-        ranks = np.linspace(1, arm.n, min(arm.n, _MOST_STEPS)).round().astype(int)
-        values = arm.rewards[np.append(0, ranks - 1)]
-        (line,) = ax.step(values, np.append(0, ranks) / arm.n, where="post", **style)
-        entries.append((line, f"{arm.label} (n = {arm.n:,})"))
-    band = ax.axhspan(0, advice.alpha, color="0.92", zorder=0)
-    entries.append((band, f"worst {100 * advice.alpha:g}%"))
-    ax.set(title="Rewards so far", xlabel="Reward", ylabel="Results at or below", ylim=(0, 1.02))
+        count = len(arm.outcomes)
+        ranks = np.linspace(1, count, min(count, _MOST_STEPS)).round().astype(int)
+        values = arm.outcomes[np.append(0, ranks - 1)]
+        (line,) = ax.step(values, np.append(0, ranks) / count, where="post", **style)
+        entries.append((line, f"{arm.label} (n = {arm.units:,})"))
+    if advice.alpha < 1 or not entries:
+        edge = 1 if advice.minimize else 0
+        band = ax.axhspan(edge, abs(edge - advice.alpha), color="0.92", zorder=0)
+        entries.append((band, _tail(advice)))
+    title = f"Results by {advice.unit}" if advice.unit else "Rewards so far"
+    if any(arm.units < len(arm.outcomes) for arm in advice.arms):
+        title += ", predicted where missed"
+    ax.set(title=title, ylabel=f"{(advice.unit or 'result').title()}s at or below", ylim=(0, 1.02))
+    ax.set_xlabel(_quantity(advice), **PLAIN)
     ax.yaxis.set_major_formatter(PercentFormatter(1))
-    return finished(ax, entries)
+    return finished(ax, entries + _unshown(advice))
 
 
 def plot_best_by_alpha(advice: Recommendation, ax: Axes | None = None) -> Axes:
@@ -55,25 +120,47 @@ def plot_best_by_alpha(advice: Recommendation, ax: Axes | None = None) -> Axes:
     edges, start = np.concatenate([[0], (alphas[1:] + alphas[:-1]) / 2, [1]]), 0
     for label, stretch in groupby(best):
         stop = start + len(list(stretch))
-        _draw_stretch(ax, edges[start], edges[stop], label, colours[label])
+        _draw_stretch(ax, edges[start], edges[stop], label, colours.get(label, GUIDE))
         start = stop
     ax.set(
         title="CVaR by α; along the top, the best-supported arm",
-        xlabel="α: the worst fraction of results that is averaged",
-        ylabel="CVaR",
+        xlabel=f"α: the worst fraction of {advice.unit or 'result'}s that is averaged",
         xlim=(0, 1),
     )
+    ax.set_ylabel(f"CVaR of {advice.reward_name}" if advice.reward_name else "CVaR", **PLAIN)
     ax.xaxis.set_major_formatter(PercentFormatter(1))
-    return finished(ax, entries)
+    return finished(ax, entries + _unshown(advice))
 
 
 def recommendation_figure(advice: Recommendation) -> Figure:
-    """Both plots, one above the other. Save it with `bbox_inches="tight"` to keep the legends."""
-    figure = Figure(figsize=(7, 9))
-    upper, lower = figure.subplots(2, gridspec_kw={"hspace": 0.3})
-    plot_distributions(advice, upper)
-    plot_best_by_alpha(advice, lower)
+    """All plots, one above another. Save it with `bbox_inches="tight"` to keep the legends."""
+    rows = _height(min(len(advice.arms), _MOST_ROWS))
+    plots = [(plot_estimates, rows), (plot_distributions, 4.0), (plot_best_by_alpha, 4.0)]
+    if advice.control is not None:
+        plots.insert(1, (plot_gains, rows))
+    heights = [height for _, height in plots]
+    figure = Figure(figsize=(7, sum(heights) + len(plots)))
+    spacing = {
+        "height_ratios": heights,
+        "hspace": 1 / np.mean(heights),
+        "top": 0.98,
+        "bottom": 0.02,
+    }
+    for (plot, _), ax in zip(plots, figure.subplots(len(plots), gridspec_kw=spacing), strict=True):
+        plot(advice, ax)
     return figure
+
+
+def _height(rows: int) -> float:
+    return 1.2 + 0.25 * rows
+
+
+def _quantity(advice: Recommendation) -> str:
+    return f"{advice.reward_name or 'Reward'}; {'lower' if advice.minimize else 'higher'} is better"
+
+
+def _tail(advice: Recommendation, prefix: str = "") -> str:
+    return f"{prefix}worst {100 * advice.alpha:g}%"
 
 
 def _draw_stretch(ax: Axes, left: float, right: float, label: str, colour: str) -> None:
@@ -85,5 +172,12 @@ def _draw_stretch(ax: Axes, left: float, right: float, label: str, colour: str) 
 
 
 def _styled(advice: Recommendation) -> list[tuple[ArmAdvice, dict[str, Any]]]:
-    tried = (arm for arm in advice.arms if arm.n)
+    """The tried arms in the order given or, of too many to tell apart, the leading ones."""
+    leading = {arm.label for arm in advice.ranked()[:FEW_CURVES]}
+    tried = (arm for arm in advice.arms if arm.n and arm.label in leading)
     return [(arm, style.line) for arm, style in zip(tried, styles(), strict=False)]
+
+
+def _unshown(advice: Recommendation) -> Entries:
+    more = sum(arm.n > 0 for arm in advice.arms) - FEW_CURVES
+    return [(Line2D([], [], linestyle=""), f"{more:,} more arm(s) not drawn")] if more > 0 else []

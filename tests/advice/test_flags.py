@@ -11,10 +11,11 @@ LONG = "day,yield\n057,1\n072,2\n"
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        ("a,b\n57,3000\n72,3100\n", "", "--arm-column and --reward-column"),
-        ("a,b\n57,3000\n72,3100\n", "", "set --layout wide, or name the arms with --select."),
-        ("a;r\nb;1.234\n", "", "Set --decimal '.' to read"),
-        ("year,a,b\n2001,5,3\n", "", "name it with --select."),
+        ("a,b\n57,3000\n72,3100\n", "", "--bound 20000 --arm-column a --reward-column b"),
+        ("a,b\n57,3000\n72,3100\n", "", "name each of them with --select."),
+        ("a;r\nb;1.234\n", "", "--decimal ,"),
+        ("plot,a,b\n1,5,3\n", "--layout wide", "name it with --select."),
+        (LONG, "--control 9", "--control names '9'"),
         (LONG, "--select select", "select.csv: --select names 'select', but"),
         (LONG, "--untried 57", "--untried names '57', which differs from the arm '057'"),
         (LONG, "--max-share 0.1", "--max-share is 0.1"),

@@ -1,0 +1,91 @@
+"""What `recommend` returns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from jaxbandits.advice.arm import ArmAdvice, Limits
+from jaxbandits.advice.estimates import cautious_cvar, empirical_cvar
+from jaxbandits.advice.shares import Floats
+from jaxbandits.checks import SHARE, numbers
+
+
+@dataclass(frozen=True)
+class Caveat:
+    """A warning: its `kind` for programs, the `arms` that it concerns, and its `text`."""
+
+    kind: str
+    arms: tuple[str, ...]
+    text: str
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    """The advice of `recommend`, with the settings that it came from.
+
+    Attributes:
+        arms: the figures of each arm, in the order given, then the untried ones.
+        best: the label of the best-supported arm of the largest group. It is None if no arm has
+            data, or if no one group is the largest.
+        rivals: the labels of the other tried arms that the data do not rule out.
+        groups: the labels of arms that can be compared with each other, the largest group first.
+        unit: what counts as independent: "season", "site", or None for each reward.
+        caveats: warnings in plain words.
+        draws: the fewest Monte Carlo draws behind any share.
+        limits: the lowest and highest reward that the intervals allow for; infinite if unknown.
+        reward_name: the name of the column that the rewards came from.
+    """
+
+    arms: tuple[ArmAdvice, ...]
+    best: str | None
+    rivals: tuple[str, ...]
+    groups: tuple[tuple[str, ...], ...]
+    unit: str | None
+    caveats: tuple[Caveat, ...]
+    draws: int | None
+    alpha: float
+    bound: float | None
+    floor: float
+    limits: Limits
+    minimize: bool
+    control: str | None
+    reward_name: str | None
+    max_share: float | None
+    fields: int | None
+    seed: int
+
+    @property
+    def share_stderr(self) -> float | None:
+        """The largest Monte Carlo standard error that a share can have."""
+        return None if self.draws is None else 0.5 / self.draws**0.5
+
+    @property
+    def sign(self) -> int:
+        """1 if higher is better, and -1 if lower is."""
+        return -1 if self.minimize else 1
+
+    def ranked(self) -> list[ArmAdvice]:
+        """The tried arms, group by group, from the best CVaR to the worst; then the untried."""
+        return sorted(
+            self.arms, key=lambda arm: (not arm.n, arm.group, -self.sign * (arm.cvar or 0))
+        )
+
+    def by_alpha(self, alphas: ArrayLike) -> tuple[dict[str, Floats], list[str]]:
+        """Each tried arm's CVaR at `alphas`, and the best-supported arm at each, if any."""
+        levels = np.atleast_1d(numbers("alphas", alphas, SHARE, max_ndim=1))
+        tried = [arm.negated() if self.minimize else arm for arm in self.arms if arm.n]
+        cvars = {
+            arm.label: np.where(levels < 1, empirical_cvar(arm.outcomes, levels), arm.mean or 0)
+            for arm in tried
+        }
+        best = []
+        if self.best is not None:
+            worst = -self.limits[1] if self.minimize else self.limits[0]
+            leaders = [arm for arm in tried if arm.group == 0]
+            support = [
+                cvars[arm.label] if self.unit else cautious_cvar(arm.rewards, worst, levels)
+                for arm in leaders
+            ]
+            best = [leaders[k].label for k in np.argmax(support, axis=0)]
+        return {label: self.sign * curve for label, curve in cvars.items()}, best

@@ -1,0 +1,124 @@
+"""Means, CVaRs and their errors, for arms of a trial that can all be compared."""
+
+import numpy as np
+
+from jaxbandits.advice.arm import Limits
+from jaxbandits.advice.estimates import Doubt, empirical_cvar, reach, t_quantile
+from jaxbandits.advice.evidence import Terms
+from jaxbandits.advice.least_squares import fit, of_differences
+from jaxbandits.advice.prediction import Seasons
+from jaxbandits.advice.ruling import ruled_out
+from jaxbandits.advice.shares import Floats
+from jaxbandits.advice.trial import Trial
+
+POOLED_WEIGHT = 4
+"""The pooled variance counts as this many degrees of freedom beside a pair's own."""
+
+_MOST_PREDICTIONS, _FEWEST_PREDICTIONS = 500, 50
+_BUDGET = 10_000_000  # predicted values
+
+
+class Group:
+    """The estimates `means` and `cvars` `[K]`, and each arm's sorted `outcomes` `[K, S]`."""
+
+    def __init__(self, trial: Trial, terms: Terms) -> None:
+        self.trial, self.terms, self.fit = trial, terms, fit(trial)
+        self.seasons = Seasons(self.fit)
+        self.means = self.fit.means
+        self._predict()
+
+    def _predict(self) -> None:
+        """Average over draws of the missed seasons, and keep the spread that they cause."""
+        arms, seasons = self.seasons.expected.shape
+        count = 1
+        if self.seasons.missed.any():
+            affordable = _BUDGET // (2 * arms * seasons) * 2
+            count = int(np.clip(affordable, _FEWEST_PREDICTIONS, _MOST_PREDICTIONS))
+        tail = np.diff(np.minimum(np.arange(seasons + 1) / seasons / self.terms.alpha, 1))
+        total, variances, means, cvars = np.zeros((arms, seasons)), np.zeros(arms), [], []
+        # The draws only take an integral, so the user's seed has no say in the estimates.
+        for tables in self.seasons.draws(count, np.random.default_rng(0)):
+            means.append(tables.mean(axis=2))
+            variances += tables.var(axis=2).sum(axis=0)
+            rising = np.sort(tables.clip(self.terms.worst, self.terms.best), axis=2)
+            total += rising.sum(axis=0)
+            cvars.append(rising @ tail)
+        self.outcomes = total / count
+        self._season_variance = variances / count
+        self._mean_doubt = np.concatenate(means).var(axis=0)
+        self._cvar_doubt = np.atleast_2d(np.cov(np.concatenate(cvars), rowvar=False, ddof=0))
+        self.cvars = self.means
+        if self.terms.alpha < 1:
+            self.cvars = np.array([empirical_cvar(row, self.terms.alpha) for row in self.outcomes])
+
+    def mean_interval(self, k: int) -> Limits | None:
+        """A t interval over seasons, widened to hold for seasons as skewed as an exponential."""
+        seasons = self.outcomes.shape[1]
+        if seasons == 1:
+            return None
+        error = np.sqrt(self._season_variance[k] / (seasons - 1))
+        half = (1 + 4 / (seasons + 2)) * t_quantile(seasons - 1) * error
+        return self._interval(k, self.means[k], half, half, self._mean_doubt[k])
+
+    def cvar_interval(self, k: int, rng: np.random.Generator) -> Limits | None:
+        """`Doubt`'s interval over seasons. The worst possible one is imagined, if it is known."""
+        outcomes, cvar, terms = self.outcomes[k], self.cvars[k], self.terms
+        if terms.alpha == 1 or len(outcomes) == 1:
+            return self.mean_interval(k)
+        worst = terms.worst if np.isfinite(terms.worst) else outcomes[0] - reach(outcomes)
+        best = min(terms.best, outcomes[-1] + reach(outcomes))
+        low, high = Doubt.of(outcomes, terms.alpha, worst, best, rng).interval()
+        return self._interval(k, cvar, cvar - low, high - cvar, self._cvar_doubt[k, k])
+
+    def _interval(
+        self, k: int, value: float, below: float, above: float, doubt: float
+    ) -> Limits | None:
+        """Add the `doubt` about missed seasons, and keep to what is possible."""
+        unseen = t_quantile(self.fit.df) * np.sqrt(doubt) if self.seasons.missed[k].any() else 0
+        if np.isnan(unseen):
+            return None
+        low = max(value - np.hypot(below, unseen), min(value, self.terms.worst))
+        high = min(value + np.hypot(above, unseen), max(value, self.terms.best))
+        return float(low), float(high)
+
+    def ruled_out(self) -> np.ndarray:
+        """Whether each arm's CVaR is clearly not the highest."""
+        variance, df = self._errors(self.terms.alpha, POOLED_WEIGHT)
+        return ruled_out(self.cvars, variance, df, self.fit.covariance)
+
+    def gains(self, control: int, alpha: float) -> list[tuple[float, Limits | None]]:
+        """Each arm's lead over `control`, and its interval, at the group's α or at 1.
+
+        An interval is about one pair, which may be far less stable than the rest. So it is the
+        wider of the test's, and of one that leans on the pair's own seasons.
+        """
+        values = self.means if alpha == 1 else self.cvars
+        (variance, df), (own, own_df) = (self._errors(alpha, w) for w in (POOLED_WEIGHT, 1))
+        # For a pair that has hardly met, t with 1 degree of freedom would say nothing at all.
+        own_df = np.maximum(own_df, np.minimum(df, 3))
+        halves = np.maximum(
+            t_quantile(df[control]) * np.sqrt(variance[control]),
+            t_quantile(own_df[control]) * np.sqrt(own[control]),
+        )
+        return [
+            (gain, None if np.isnan(half) else (gain - half, gain + half))
+            for gain, half in zip((values - values[control]).tolist(), halves.tolist(), strict=True)
+        ]
+
+    def _errors(self, alpha: float, weight: float) -> tuple[Floats, Floats]:
+        """The variances `[K, K]` of the differences of CVaRs, and their degrees of freedom.
+
+        A tail is a mean of αS seasons, so a difference has about 1/α times the variance of that of
+        the means. As the tail fills, its own influence values min(x - quantile, 0) / α take over.
+        """
+        variance, df = self.fit.errors(weight)
+        if alpha == 1:
+            return variance, df
+        table = self.seasons.expected
+        seasons = table.shape[1]
+        influence = np.minimum(table - np.quantile(table, alpha, axis=1, keepdims=True), 0) / alpha
+        own = of_differences(np.atleast_2d(np.cov(influence, ddof=0))) / max(seasons - 1, 1)
+        met = (~self.seasons.missed).sum(axis=1)
+        own_df = np.maximum(alpha * np.minimum.outer(met, met) - 1, 0)
+        variance = (POOLED_WEIGHT * variance / alpha + own_df * own) / (POOLED_WEIGHT + own_df)
+        return variance + of_differences(self._cvar_doubt), np.minimum(df, POOLED_WEIGHT + own_df)

@@ -1,0 +1,128 @@
+"""Least squares on arm + environment, with seasons as the independent units.
+
+The arm effects solve A a = q, where A is the sum of the seasons' information matrices A_s. The
+error of a difference is estimated twice: from all residuals, as in the analysis of variance, and
+from the pair's own, by a sandwich over seasons. The first has more degrees of freedom, and the
+second holds for arms of unequal stability. They are averaged as in Smyth's (2004) moderated t.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from jaxbandits.advice.shares import Floats, Integers
+from jaxbandits.advice.trial import Trial
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The fit of connected arms.
+
+    Attributes:
+        means: `[K]`, each arm's mean over all seasons, as if it had been grown in all.
+        seasons: `[S]`, each season's effect. They add up to 0.
+        residuals: `[K, S]`, the arm-by-season interaction; NaN where the arm missed the season.
+        spread: the variance of one interaction, pooled over all arms.
+        df: the degrees of freedom of `spread`. Both are NaN if no season is left to show it.
+        covariance: `[K, K]`, of the arm effects, in units of `spread`.
+        own_squares, own_df: `[K, K]`; their ratio is a pair's own estimate of its variance.
+    """
+
+    means: Floats
+    seasons: Floats
+    residuals: Floats
+    spread: float
+    df: float
+    covariance: Floats
+    own_squares: Floats
+    own_df: Floats
+
+    def errors(self, weight: float) -> tuple[Floats, Floats]:
+        """The variance `[K, K]` of each difference of means, and its degrees of freedom.
+
+        The pooled estimate counts as `weight` degrees of freedom beside the pair's own.
+        """
+        pooled = self.spread * of_differences(self.covariance)
+        df = weight + self.own_df
+        return (weight * pooled + self.own_squares) / df, np.minimum(df, self.df)
+
+
+def fit(trial: Trial) -> Fit:
+    """Fit a trial whose arms are all connected."""
+    grown, arms = trial.grown, len(trial.means)
+    inverse = np.linalg.inv(_information(grown) + 1 / arms) - 1 / arms
+    effects = inverse @ np.nansum(trial.means - np.nanmean(trial.means, axis=0), axis=1)
+    environments = np.nanmean(trial.means - effects[:, None], axis=0)
+    scores = trial.by_season(np.nan_to_num(trial.means - effects[:, None] - environments))
+    seasons = trial.by_season(environments) / np.bincount(trial.season)
+    sites = trial.by_season(grown)
+
+    covariance, expected, df = _unit_moments(trial, inverse)
+    spread = np.nan
+    if df:
+        # Results that agree to the last recorded digit still differ by their rounding.
+        step = np.diff(np.unique(trial.means[grown])).min(initial=1)
+        spread = max((scores**2).sum() / np.trace(expected), step**2 / 12)
+    influence = inverse @ scores
+    pooled = of_differences(covariance) + np.eye(arms)
+    # The residuals show this part of the variance: (S - 1) / S of it in a balanced trial.
+    shown = np.clip(of_differences(inverse @ expected @ inverse) / pooled, 0, 1 - 1e-9)
+    return Fit(
+        means=effects + seasons.mean(),
+        seasons=seasons - seasons.mean(),
+        residuals=scores / np.where(sites, sites, np.nan),
+        spread=spread,
+        df=df or np.nan,
+        covariance=covariance,
+        own_squares=of_differences(influence @ influence.T) / (1 - shown),
+        own_df=shown / (1 - shown),
+    )
+
+
+def _information(grown: np.ndarray) -> Floats:
+    return np.diag(grown.sum(axis=1)) - (grown / grown.sum(axis=0)) @ grown.T
+
+
+def of_differences(covariance: Floats) -> Floats:
+    """The variance `[K, K]` of the difference of each pair."""
+    own = np.diag(covariance)
+    return np.maximum(own[:, None] + own - 2 * covariance, 0)
+
+
+def _unit_moments(trial: Trial, inverse: Floats) -> tuple[Floats, Floats, float]:
+    """What interactions of variance 1, each shared by the sites of its season, would give.
+
+    Returns the covariance V = A⁺ (Σ A_s²) A⁺ of the arm effects, the expected sum of the squares
+    of the seasons' scores, and its degrees of freedom, by Satterthwaite's rule.
+    """
+    designs = _season_designs(trial)
+    squares, expected = np.zeros((2, *inverse.shape))
+    ranks, sizes = [], []
+    for arms, information, count in designs:
+        squares[np.ix_(arms, arms)] += count * information @ information
+        ranks.append(count * np.linalg.matrix_rank(information, hermitian=True))
+        sizes.append(count * (information**2).sum())
+    covariance = inverse @ squares @ inverse
+    for arms, information, count in designs:
+        block = np.ix_(arms, arms)
+        fitted = information @ inverse[block]
+        left = np.eye(len(arms)) - fitted - fitted.T + covariance[block]
+        expected[block] += count * information @ left @ information
+    spare = sum(ranks) - (len(inverse) - 1)
+    if not spare:
+        return covariance, expected, 0
+    evenness = sum(sizes) ** 2 / (np.square(sizes) / ranks).sum() / sum(ranks)
+    return covariance, expected, max(1, spare * evenness)
+
+
+def _season_designs(trial: Trial) -> list[tuple[Integers, Floats, int]]:
+    """Each distinct layout of a season that compares arms: its arms, A_s, and how often it is."""
+    layouts = np.split(trial.grown.T, np.flatnonzero(np.diff(trial.season)) + 1)
+    designs: list[tuple[Integers, Floats, int]] = []
+    for key, count in Counter(layout.tobytes() for layout in layouts).items():
+        grown = np.frombuffer(key, bool).reshape(-1, len(trial.means)).T
+        grown = grown[:, grown.sum(axis=0) > 1]
+        if len(arms := np.flatnonzero(grown.any(axis=1))):
+            designs.append((arms, _information(grown[arms]), count))
+    return designs

@@ -1,0 +1,55 @@
+"""Which arms cannot be the best: Hsu's (1984) comparisons with the best.
+
+An arm is ruled out if some other beats it in a one-sided Dunnett test against all K - 1 others.
+SciPy's `dunnett` takes only independent samples, so the test's chance is integrated here, for equal
+correlations at the mean of the true ones.
+"""
+
+import numpy as np
+from numpy.polynomial import hermite_e, legendre
+from scipy.special import chdtri, ndtr, stdtr
+
+from jaxbandits.advice.estimates import CONFIDENCE
+from jaxbandits.advice.least_squares import of_differences
+from jaxbandits.advice.shares import Floats
+
+_NORMAL_NODES, _NORMAL_WEIGHTS = hermite_e.hermegauss(48)
+_UNIFORM_NODES, _UNIFORM_WEIGHTS = legendre.leggauss(48)
+
+
+def ruled_out(values: Floats, variance: Floats, df: Floats, covariance: Floats) -> np.ndarray:
+    """Whether each of `values` `[K]` is clearly not the highest.
+
+    `variance` and `df` `[K, K]` are those of their differences, and NaN if unknown. `covariance`
+    `[K, K]` is theirs, up to a factor.
+    """
+    arms = np.arange(len(values))
+    if len(values) == 1 or np.isnan(variance).any():
+        return np.zeros(len(values), bool)
+    t = (values - values[:, None]) / np.sqrt(variance + np.eye(len(values)))
+    chances = stdtr(df, -t)
+    strongest = arms, chances.argmin(axis=1)
+    # No less is asked than of a plain two-sided t test, which is the stricter one for two arms.
+    out = chances[strongest] < (1 - CONFIDENCE) / 2
+    if len(values) > 2:
+        correlation = _mean_correlation(of_differences(covariance))
+        chance = dunnett_chance(t[strongest], df[strongest], correlation, len(values) - 1)
+        out &= chance < 1 - CONFIDENCE
+    return out
+
+
+def dunnett_chance(t: Floats, df: Floats, correlation: Floats, count: int) -> Floats:
+    """The chance that the largest of `count` equally correlated t variates exceeds `t`."""
+    t, df, correlation = (part[:, None, None] for part in (t, df, correlation))
+    scales = np.sqrt(chdtri(df, (_UNIFORM_NODES[:, None] + 1) / 2) / df)
+    below = ndtr((t * scales + np.sqrt(correlation) * _NORMAL_NODES) / np.sqrt(1 - correlation))
+    return 1 - below**count @ _NORMAL_WEIGHTS @ _UNIFORM_WEIGHTS / (2 * _NORMAL_WEIGHTS.sum())
+
+
+def _mean_correlation(variance: Floats) -> Floats:
+    """For each arm i, among the differences from it: cov = (V_ij + V_il - V_jl) / 2."""
+    others, same = len(variance) - 1, np.eye(len(variance))
+    scales = (1 - same) / np.sqrt(variance + same)
+    total = scales.sum(axis=1) * (scales * variance).sum(axis=1)
+    total -= (scales @ variance * scales).sum(axis=1) / 2
+    return np.clip((total - others) / (others * (others - 1)), 0, 0.9)
