@@ -17,6 +17,7 @@ from jaxbandits.arms.formulas import (
 )
 from jaxbandits.arms.precision import require_distinct
 from jaxbandits.arms.ranges import among
+from jaxbandits.arms.season_table import SeasonTable
 from jaxbandits.checks import numbers
 from jaxbandits.errors import InputError
 from jaxbandits.module import static
@@ -40,16 +41,21 @@ class Empirical(Arms):
     Args:
         samples: a flat array for each arm. Their lengths may differ.
         labels: a distinct name for each arm.
+        seasons: for each arm, the season of each sample. Under `batch_size`, all pulls of a batch
+            then come from one season, drawn from those in which every arm has a sample.
     """
 
     run_axis = True
     values: Any  # each arm's samples in rising order, one arm after another
     means: Any
     declared: Rewards
+    by_season: Any  # a SeasonTable, or None
     sizes: tuple[int, ...] = static()
     labels: tuple[str, ...] | None = static()
 
-    def __init__(self, samples: Any, labels: Sequence[str] | None = None) -> None:
+    def __init__(
+        self, samples: Any, labels: Sequence[str] | None = None, seasons: Any = None
+    ) -> None:
         is_list = isinstance(samples, list | tuple) or getattr(samples, "ndim", 0) == 2
         if not is_list or not 1 <= len(samples) <= MAX_ARMS:
             raise InputError(
@@ -57,7 +63,9 @@ class Empirical(Arms):
                 f"but is {brief(samples)}."
             )
         self.labels = None if labels is None else _checked_labels(labels, len(samples))
-        rows = [self._sorted_row(arm, row) for arm, row in enumerate(samples)]
+        rows = [self._checked_row(arm, row) for arm, row in enumerate(samples)]
+        self.by_season = None if seasons is None else SeasonTable.of(rows, seasons)
+        rows = [numpy_for(row).sort(row) for row in rows]
         self.sizes = tuple(len(row) for row in rows)
         if sum(self.sizes) > MAX_SAMPLES:
             raise InputError(f"samples has {sum(self.sizes):,} values, over {MAX_SAMPLES:,}.")
@@ -66,7 +74,7 @@ class Empirical(Arms):
         self.means = xp.stack([row.mean() for row in rows])
         self.values = xp.concatenate(rows)
 
-    def _sorted_row(self, arm: int, row: Any) -> Any:
+    def _checked_row(self, arm: int, row: Any) -> Any:
         name = f"samples[{arm}]"
         row = numbers(name, row, max_ndim=1)
         if row.ndim == 0:
@@ -74,7 +82,7 @@ class Empirical(Arms):
         if not len(row):
             label = f" ({self.labels[arm]!r})" if self.labels else ""
             raise InputError(f"{name}{label} is empty: an arm needs at least one reward.")
-        return numpy_for(row).sort(row)
+        return row
 
     @property
     def samples(self) -> list[Any]:

@@ -36,14 +36,14 @@ class RewardTable:
     reward_name: str | None = None
 
     def arms(self) -> Empirical:
-        """Arms that resample these rewards."""
+        """Arms that resample these rewards. In batches, they share a season, if there are any."""
         for label, sample in zip(self.labels, self.samples, strict=True):
             if not len(sample):
                 raise InputError(
                     f"{self.source}: arm {label!r} has no reward, so it cannot be simulated. "
                     "Add its rewards, or name the other arms with select."
                 )
-        return Empirical(self.samples, self.labels)
+        return Empirical(self.samples, self.labels, self.seasons)
 
     def require_at_most(self, bound: Any) -> None:
         """Refuse the first reward above `bound`, which is one number or one for each arm."""

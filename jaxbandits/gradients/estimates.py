@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxbandits.arms.weather import under_weather
 from jaxbandits.checks import Interval, is_traced, number
 from jaxbandits.errors import InputError
 from jaxbandits.gradients.derivative import run_regrets
@@ -107,7 +108,7 @@ def _prepare(
     smoothing: float | None,
 ) -> tuple[Any, ...]:
     """Check the arguments, and turn them into those of `run_regrets`."""
-    objective = check_parts(policy, arms, objective)
+    objective, arms = check_parts(policy, arms, objective), under_weather(arms, batch_size)
     if objective.monitor() is not None or len(arms.phases()) > 1:
         raise InputError("expected_regret needs mean or CVaR regret, on arms that do not change.")
     if isinstance(seed, jax.Array) and (seed.shape or not jnp.issubdtype(seed.dtype, jnp.integer)):

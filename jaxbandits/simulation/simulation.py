@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxbandits.arms.weather import under_weather
 from jaxbandits.checks import is_traced, whole_number
 from jaxbandits.engine import Chunk, in_batches
 from jaxbandits.errors import InputError
@@ -50,7 +51,7 @@ class Simulation:
                 "simulate runs on the host, and plain autodiff of a run would be wrong. Under jit, "
                 "vmap or grad, use jb.expected_regret."
             )
-        objective = check_parts(policy, arms, objective)
+        objective, arms = check_parts(policy, arms, objective), under_weather(arms, batch_size)
         sizes = check_sizes(horizon, count_runs(runs, arms), seed, checkpoints, chunk_size)
         self.horizon, self.runs, self.seed = sizes.horizon, sizes.runs, sizes.seed
         objective = objective.at_horizon(self.horizon)

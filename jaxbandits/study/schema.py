@@ -192,8 +192,12 @@ class ArmsTable(Part):
     def resolved(self) -> dict[str, Any]:
         if (data := self.own_data()) is not None:
             # The labels found stand for `select`, which can spell them in several ways.
-            return self.model_dump() | {"select": data.labels, "sha256": data.sha256}
-        return super().resolved() | self._map_nested(ArmsTable.resolved)
+            found = {"select": data.labels, "sha256": data.sha256}
+            return self.model_dump() | found | ({"seasons": True} if data.seasons else {})
+        resolved = super().resolved()
+        if self.family == DATA_FAMILY and resolved["seasons"] is None:
+            del resolved["seasons"]  # Arms without seasons keep the identity of their results.
+        return resolved | self._map_nested(ArmsTable.resolved)
 
     def own_data(self) -> RewardTable | None:
         """The file or dataset that this table names, if any."""

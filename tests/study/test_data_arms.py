@@ -46,6 +46,19 @@ def test_a_reward_above_a_bound_is_placed(plan, arms):
         plan(arms, bound=20)
 
 
+def test_only_seasons_change_the_identity_of_arms(plan):
+    def identity(*arguments):
+        return plan(*arguments).cells["bounded-imed"].identity["arms"]
+
+    assert set(identity(FILE)) == {"family", "file", "select", "sha256"}
+    assert set(identity('family = "empirical"\nsamples = [[1], [2]]')) == {
+        "family",
+        "samples",
+        "labels",
+    }
+    assert identity(FILE, "year,day,yield\n1,a,5\n1,b,6\n")["seasons"] is True
+
+
 def test_a_dataset_with_selected_arms(plan):
     planned = plan('family = "empirical"\ndataset = "maize"\nselect = [102, "057"]', bound=9259)
     assert planned.simulations["bounded-imed"].arms.labels == ("102", "57")
