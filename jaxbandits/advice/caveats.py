@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from jaxbandits.advice.arm import ArmAdvice
 from jaxbandits.advice.findings import Caveat, Recommendation
+from jaxbandits.advice.history import History
 
 THIN_TAIL = 10
 """A tail of fewer observations than this is called thin."""
@@ -14,13 +15,13 @@ _MOST_NAMED = 12
 
 
 def caveats_of(
-    advice: Recommendation, one_season: bool, assumed: Collection[str]
+    advice: Recommendation, history: History, assumed: Collection[str]
 ) -> Iterator[Caveat]:
     """All caveats. `assumed` names the limits, "floor" or "bound", that came from the data."""
     tried = [arm for arm in advice.ranked() if arm.n]
     yield from _about_the_limits(advice, assumed)
     if advice.unit:
-        yield from _about_the_design(advice, tried, one_season)
+        yield from _about_the_design(advice, tried, history)
     yield from _about_the_best(advice, tried)
     yield from _about_the_tails(advice, tried)
     yield from _about_the_shares(advice)
@@ -43,7 +44,7 @@ def _about_the_limits(advice: Recommendation, assumed: Collection[str]) -> Itera
 
 
 def _about_the_design(
-    advice: Recommendation, tried: Sequence[ArmAdvice], one_season: bool
+    advice: Recommendation, tried: Sequence[ArmAdvice], history: History
 ) -> Iterator[Caveat]:
     unit = advice.unit
     if len(advice.groups) > 1:
@@ -54,7 +55,13 @@ def _about_the_design(
             "all weather or soil. Grow one arm of each side by side."
         )
         yield _caveat("not_comparable", tried, text)
-    if one_season:
+        if history.site is not None:
+            text = (
+                "If the sites are alike, or were given their arms at random, set "
+                'site_column = "none" to compare arms across sites.'
+            )
+            yield Caveat("across_sites", (), text)
+    if history.one_season:
         text = "All results are from one season, so they cannot show how the arms do in another. "
         if unit == "site":
             text += "The sites count as independent, and the figures hold for that season alone."

@@ -62,8 +62,8 @@ def fit(trial: Trial) -> Fit:
     spread = np.nan
     if df:
         # Results that agree to the last recorded digit still differ by their rounding.
-        step = np.diff(np.unique(trial.means[grown])).min(initial=1)
-        spread = max((scores**2).sum() / np.trace(expected), step**2 / 12)
+        rounding = _last_digit(trial.means[grown]) ** 2 / 12
+        spread = max((scores**2).sum() / np.trace(expected), rounding)
     influence = inverse @ scores
     pooled = of_differences(covariance) + np.eye(arms)
     # The residuals show this part of the variance: (S - 1) / S of it in a balanced trial.
@@ -78,6 +78,15 @@ def fit(trial: Trial) -> Fit:
         own_squares=of_differences(influence @ influence.T) / (1 - shown),
         own_df=shown / (1 - shown),
     )
+
+
+def _last_digit(values: Floats) -> float:
+    """The largest of 1, 0.1, 0.01, … of which all `values` are multiples, but for float error."""
+    values, step = np.unique(values), 1.0
+    error = 1e-12 * np.abs(values).max()
+    while np.abs(values - np.round(values / step) * step).max() > error:
+        step /= 10
+    return max(step, error)
 
 
 def _information(grown: np.ndarray) -> Floats:

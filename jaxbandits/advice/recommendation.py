@@ -132,7 +132,7 @@ def recommend(
         seed=seed,
     )
     read = (Caveat("reading", (), note) for note in notes)
-    return replace(advice, caveats=(*read, *caveats_of(advice, history.one_season, assumed)))
+    return replace(advice, caveats=(*read, *caveats_of(advice, history, assumed)))
 
 
 def _mappings(rewards: Any, seasons: Any, sites: Any) -> tuple[Any, Any, Any]:

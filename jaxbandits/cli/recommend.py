@@ -27,7 +27,7 @@ _PLOT_SUFFIXES = (".png", ".pdf", ".svg")
 # Where the library's messages name a keyword. Quoted text is the user's, and is passed over.
 _KEYWORD = re.compile(
     r"""(?<!\w)('(\\.|[^'\\])*'|"(\\.|[^"\\])*")"""
-    r'|\b(?P<key>layout|decimal|season_column) = "(?P<value>[^"]*)"'
+    r'|\b(?P<key>layout|decimal|(?:season|site)_column) = "(?P<value>[^"]*)"'
     r"|\b(?P<name>(?:arm|reward|season|site)_column|max_share|select|untried(?! arm)"
     r"|(?<=Remove )(?:sheet|crop)|(?<=Set )bound|(?<=name it as )missing"
     r"|(?<=check )decimal|(?<=and )layout"
@@ -35,6 +35,8 @@ _KEYWORD = re.compile(
     r"|(?<=raise )the (?P<raised>bound)"
 )
 _READING = inspect.signature(Options).parameters
+# Other caveats name no option, and have arms' labels without quotation marks.
+_WITH_OPTIONS = ("one_season", "across_sites")
 _FLAGS = {"as_json": "--json", "skip_rows": "--skip-row"}
 
 
@@ -128,9 +130,8 @@ def recommend(
         if plot is not None:
             recommendation_figure(result).savefig(plot, dpi=150, bbox_inches="tight")
             tell(f"Saved {plot}")
-    # Other caveats name no option, and have arms' labels without quotation marks.
     caveats = tuple(
-        replace(own, text=_with_flags(own.text, history)) if own.kind == "one_season" else own
+        replace(own, text=_with_flags(own.text, history)) if own.kind in _WITH_OPTIONS else own
         for own in result.caveats
     )
     result = replace(result, caveats=caveats)

@@ -7,10 +7,10 @@ import numpy as np
 
 from jaxbandits.data import dssat, names
 from jaxbandits.data.labels import Factor, folded
-from jaxbandits.data.layout import Layout
 from jaxbandits.data.missing import is_missing
 from jaxbandits.data.options import NONE, Options, UnclearError, skipping
 from jaxbandits.data.records import Records
+from jaxbandits.data.roles import Layout
 
 
 def find_environments(

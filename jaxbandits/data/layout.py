@@ -1,7 +1,6 @@
 """Which columns hold what. Unless told, a table is read only if just one reading fits."""
 
-from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,29 +9,10 @@ from jaxbandits.data import dssat, names
 from jaxbandits.data.columns import Columns
 from jaxbandits.data.labels import Factor, folded, listed, selected_names
 from jaxbandits.data.numerals import is_truth_value, looks_numeric
-from jaxbandits.data.options import Options, UnclearError
+from jaxbandits.data.options import NONE, Options, UnclearError
+from jaxbandits.data.question import which_columns
+from jaxbandits.data.roles import Layout, may_be_an_arm, reward_columns
 from jaxbandits.errors import InputError
-
-_MOST_ANSWERS = 3
-
-
-@dataclass(frozen=True)
-class Layout:
-    """The columns of each role.
-
-    A "long" table has a row for each reward, a "wide" one a column for each arm, and so no `arms`,
-    and one of "rows" has a row for each arm, with its rewards side by side.
-    """
-
-    kind: str
-    arms: list[int]
-    rewards: list[int]
-    seasons: list[int]
-    sites: list[int]
-
-    @property
-    def columns(self) -> list[int]:
-        return [*self.arms, *self.rewards, *self.seasons, *self.sites]
 
 
 def find_layout(columns: Columns, options: Options, notes: list[str]) -> Layout:
@@ -45,7 +25,8 @@ def find_layout(columns: Columns, options: Options, notes: list[str]) -> Layout:
     # The two columns of a long table are its arms and rewards, whatever their names.
     if kind == "long" and len(free) == (not told.arms) + (not told.rewards):
         is_told = options.layout or told.arms or told.rewards
-        if is_told or sum(map(columns.holds_numbers, free)) == 1:
+        has_labels = sum(map(columns.holds_numbers, free)) == 1
+        if is_told or (has_labels and not _named(columns, free, seasons=True)):
             return _in_order(columns, told, free)
     wanted = _wanted(options) if kind == "wide" else set()
     free = [column for column in free if folded(columns.names[column]) not in wanted]
@@ -152,14 +133,14 @@ def _long(columns: Columns, layout: Layout, free: list[int], notes: list[str]) -
             _require_header(columns, found)
         factors = _further_factors(columns, found, labels)
         if factors and not layout.arms:
-            raise _which_columns(columns, layout, arms + factors, rewards)
+            raise which_columns(columns, layout, arms + factors, rewards)
         if factors:
             notes.append(
                 f"an arm's results are pooled over {columns.listing(factors)}. To keep them "
                 "apart, name that too as an arm_column or a site_column."
             )
         return found
-    raise _which_columns(columns, layout, arms, rewards)
+    raise which_columns(columns, layout, arms, rewards)
 
 
 def _possible_arms(columns: Columns, layout: Layout, labels: list[int]) -> list[int]:
@@ -198,71 +179,6 @@ def _further_factors(columns: Columns, layout: Layout, others: list[int]) -> lis
     return [c for c, levels in factors if is_designed(c, levels) and levels.splits(cells)]
 
 
-def _which_columns(
-    columns: Columns, told: Layout, arms: list[int], rewards: list[int]
-) -> InputError:
-    """The question for a table that is not clearly long."""
-    name, used = columns.names, columns.used()
-    if not rewards:
-        return InputError(
-            f"no column below the header, row {columns.header_row}, holds plain numbers: it has "
-            f"{columns.listing(used)}. Write rewards without units, or name their reward_column."
-        )
-    answers: dict[str, dict[str, Any]] = {}
-    cause = f"cannot tell which of the columns {columns.listing(used)} are arms and rewards."
-    if all(looks_numeric(name[column]) for column in used):
-        cause = f"the header seems to be missing: row {columns.header_row} has {listed(name)}."
-    may_be_wide = not arms and not told.rewards
-    # Measurements have many distinct values, and a design's levels recur equally often.
-    counts = {column: list(Counter(columns.preview(column)).values()) for column in used}
-    rewards = sorted(rewards, key=lambda column: -len(counts[column]))
-
-    def unlikeliness(column: int) -> tuple[bool, ...]:
-        is_even = 1 < min(counts[column]) == max(counts[column]) and len(counts[column]) > 1
-        aside = names.is_index(name[column])
-        return columns.holds_numbers(column), column in told.columns, aside, not is_even
-
-    if not arms:
-        others = [column for column in used if name[column] and counts[column]]
-        arms = sorted((c for c in others if [c] != rewards), key=unlikeliness)[:1]
-    choices = [arms] if told.arms else [[column] for column in arms[:_MOST_ANSWERS]]
-    if len(arms) > 1 and not told.arms:
-        choices.append(arms)
-    rewards = [column for column in rewards if column not in arms]
-    for own in choices:
-        for reward in rewards[: _MOST_ANSWERS if len(choices) == 1 else 1]:
-            kinds = "combination of " * (len(own) > 1) + columns.listing(own)
-            answers[f"To compare each {kinds} by {name[reward]!r}"] = {
-                "arm_column": [name[column] for column in own] if len(own) > 1 else name[own[0]],
-                "reward_column": name[reward],
-            }
-    is_row_each = len(arms) == 1 and len(columns.factor(arms).labels) == len(columns.rows)
-    if len(rewards) > 1 and is_row_each and not told.seasons:
-        meaning = f"If each row is an arm, with rewards under {columns.listing(rewards)}"
-        answers[meaning] = {"layout": "rows", "arm_column": name[arms[0]]}
-    if may_be_wide:
-        cause += " If only some columns are arms, name each of them with select."
-        each = _arm_columns(columns, [column for column in used if column not in told.columns])
-        wide = {f"If the arms are the columns {columns.listing(each)}": {"layout": "wide"}}
-        answers = {**wide, **answers} if all(map(columns.holds_numbers, arms)) else answers | wide
-    return UnclearError(cause, answers)
-
-
-def _arm_columns(columns: Columns, free: list[int]) -> list[int]:
-    """Those of a wide table's columns that can hold an arm's rewards."""
-
-    def holds_rewards(column: int) -> bool:
-        cells = columns.preview(column)
-        return 2 * sum(looks_numeric(c) or is_truth_value(c) for c in cells) >= len(cells)
-
-    return [
-        column
-        for column in free
-        if not names.is_index(name := columns.names[column]) and not names.is_summary(name)
-        if folded(name) != "date" and holds_rewards(column)
-    ]
-
-
 def _wide(
     columns: Columns, layout: Layout, free: list[int], options: Options, notes: list[str]
 ) -> Layout:
@@ -270,7 +186,18 @@ def _wide(
         wanted = _wanted(options)
         named = [column for column in free if folded(columns.names[column]) in wanted]
         return replace(layout, rewards=named if len(named) >= len(wanted) else free)
-    arms = _arm_columns(columns, free)
+    for column in layout.sites if options.site_column is None else ():
+        if may_be_an_arm(columns, column):
+            sites = [columns.names[site] for site in layout.sites]
+            others = [name for name in sites if name != columns.names[column]]
+            raise UnclearError(
+                f"column {columns.names[column]!r} could hold sites or an arm's rewards.",
+                {
+                    "If it is an arm": {"site_column": others or NONE},
+                    "If it holds the sites": {"site_column": sites},
+                },
+            )
+    arms = reward_columns(columns, free)
     if skipped := [column for column in free if column not in arms]:
         notes.append(f"skipped {columns.listing(skipped)}. If it is an arm, name it with select.")
     for column in arms[:1] if len(arms) > 1 else ():
@@ -308,7 +235,7 @@ def _rows(columns: Columns, layout: Layout, free: list[int], notes: list[str]) -
     for column in others:
         if column - 1 in repeats and not columns.names[column] and columns.holds_numbers(column):
             raise InputError(f"column {column + 1} has numbers but no name. Give it its year.")
-    rewards = repeats or _arm_columns(columns, others)
+    rewards = repeats or reward_columns(columns, others)
     notes.append(f"each row is read as an arm, with rewards under {columns.listing(rewards)}.")
     return replace(layout, arms=arms, rewards=rewards)
 

@@ -39,6 +39,7 @@ is_site = Names(
     r"|county|lieu|ferme|(?:stand)?ort|sitio|local|localidade?|finca",
     rf"{_OF_ANY}|trial|test|study|research|field",
 )
+is_site_or_arm = Names(r"local|farmers?|stations?", "s")
 is_replicate = Names(r"r|reps?|replicat(?:e|ion)s?|blocks?|bloco?|plots?|fields?|runs?", _OF_ANY)
 _is_bookkeeping = Names(
     r"id|no|nr|index|unnamed|obs|rows?|rownames|col|column|remarks?|notes?|comments?", _OF_ANY

@@ -93,7 +93,8 @@ def read_frame(frame: Any, **options: Any) -> RewardTable:
         raise InputError(f"frame must be a pandas DataFrame, but is a {type(frame).__name__}.")
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
-    grid, names = frame_grid(frame), [as_text(name).strip() for name in frame.columns]
+    levels = (name if isinstance(name, tuple) else [name] for name in frame.columns)
+    grid, names = frame_grid(frame), [" ".join(map(as_text, own)).strip() for own in levels]
 
     def source(options: Options, notes: list[str]) -> Columns:
         return Columns(

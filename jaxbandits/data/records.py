@@ -9,10 +9,10 @@ from jaxbandits.data import dssat, stray_rows
 from jaxbandits.data.columns import Columns
 from jaxbandits.data.grid import Merged, is_blank
 from jaxbandits.data.labels import Factor, choose, tidy
-from jaxbandits.data.layout import Layout
 from jaxbandits.data.missing import WORDS, are_among, ask_about_codes
 from jaxbandits.data.numerals import looks_numeric, parse_numbers
 from jaxbandits.data.options import Options, UnclearError, skipping
+from jaxbandits.data.roles import Layout
 from jaxbandits.errors import InputError
 from jaxbandits.protocols.parameters import MAX_ARMS
 

@@ -29,3 +29,20 @@ def test_a_remedy_names_the_flag(tmp_path, text, options, message):
     path.write_text(text)
     arguments = ["recommend", str(path), *f"--alpha .2 --bound 20000 {options}".split()]
     assert message in CliRunner().invoke(app, arguments, catch_exceptions=False).stderr
+
+
+@pytest.mark.parametrize(
+    ("rows", "remedy"),
+    [("1,x,a,1\n1,x,b,2", "--season-column none"), ("1,x,a,1\n1,y,b,2", "--site-column none")],
+)
+def test_a_caveat_names_the_flag_that_lifts_it(tmp_path, rows, remedy):
+    path = tmp_path / "trial.csv"
+    path.write_text(f"year,farm,variety,yield\n{rows}")
+
+    def printed(options):
+        arguments = ["recommend", str(path), "--alpha", "1", *options.split()]
+        return " ".join(CliRunner().invoke(app, arguments).stdout.split())
+
+    assert remedy in printed("")
+    assert "Best-supported" in printed(remedy)
+    assert remedy not in printed(remedy)

@@ -175,7 +175,8 @@ def test_sites_are_the_units_of_a_single_season_and_plots_are_not():
     assert "one_season" in kinds(on_farms) & kinds(on_plots)
 
 
-def test_two_identical_wins_are_not_proof():
+def test_identical_wins_are_only_as_sure_as_their_last_digit():
+    assert advise([[5.41, 6.41, 7.51], [5.0, 6.0, 7.1]]).rivals == ()
     assert advise([[1, 1], [0, 0]]).rivals == ("1",)
 
 

@@ -68,6 +68,8 @@ def test_a_saved_form_gives_the_clean_result(read, clean, form):
         ("a,r\n057,\n057,0\nb,\n", {}, {"057": [0], "b": []}, "2 cells left blank, first in row 2"),
         ("a,r\nNA,-2\nNone,-99\n", {}, {"NA": [-2], "None": [-99]}, "kept -99"),
         ("Entry,Yield,\ngen,2019,2020\nb,5,6\n", {}, {"b": [5, 6]}, "row 2 is read as the header"),
+        ("local,b\n90,70\n", WIDELY | {"site_column": "none"}, {"local": [90], "b": [70]}, ""),
+        ("farm,a,b\n101,9,7\n102,8,7\n", WIDELY, {"a": [9, 8], "b": [7, 7]}, "sites from 'farm'"),
         ("arm,yield,\nb,2010,hail\n", {}, {"b": [2010]}, ""),
         ("arm,yield\n,-\nb,5\n", {}, {"b": [5]}, ""),
         ("a,r\nb,1\nb,-1\nb,0\n", {}, {"b": [1, -1, 0]}, ""),
@@ -170,6 +172,8 @@ def test_what_is_read_and_noted(read, text, options, expected, note):
         ("year,a,b\nDOY,57,72\n2001,900,800\n", WIDELY, "row 2 has 'DOY' for its season"),
         ("day,north,south\n57,900,800\n72,700,950\n", {}, "cannot tell which"),
         ("gen,2019,,2020\nb,1,2,3\n", {}, "column 3 has numbers but no name"),
+        ("year,local,hybrid\n2001,900,1200\n", WIDELY, "'local' could hold sites or an arm's"),
+        ("season,yield\n2019/20,5\n2020/21,6\n", {}, "cannot tell which"),
         ("site,2019,2020\nx,900,800\n", {}, "which column names it?"),
         ("harvest_date,hybrid,yield\n2020-09-01,A,9\n", {}, "cannot tell which"),
         ("density,t_ha\n4.5,5.5\n6.5,2.3\n8.5,2.1\n", {}, "cannot tell which"),
@@ -267,6 +271,11 @@ def test_seasons_and_sites_are_found(read, text, options, seasons, sites):
     assert [own and {*own[0]} for own in (table.seasons, table.sites)] == [
         name and {name} for name in (seasons, sites)
     ]
+
+
+def test_a_question_offers_a_column_of_years_as_the_seasons(read):
+    with pytest.raises(InputError, match='holds the seasons, set season_column = "t"'):
+        read("t,gen,yield\n2001,a,1\n2001,b,2\n2002,a,3\n2002,b,4\n")
 
 
 def test_merged_cells_repeat_labels_but_not_rewards(tmp_path):
