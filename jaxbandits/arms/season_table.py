@@ -44,8 +44,9 @@ class SeasonTable(Module):
         by_arm, total = np.split(codes, np.cumsum(sizes)[:-1]), int(codes.max()) + 1
         arms_grown = np.bincount(np.concatenate([np.unique(own) for own in by_arm]))
         complete = np.flatnonzero(arms_grown == len(rows))
-        if not len(complete):
-            return cls(None, (), 0, total, "no season has a reward of every arm.")
+        if 2 * len(complete) < total:  # So few would not stand for the whole record.
+            fault = f"only {len(complete):,} of {total:,} seasons have a reward of every arm."
+            return cls(None, (), 0, total, fault)
         counts = [np.bincount(own)[complete] for own in by_arm]
         copies = MOST_VALUES // (len(complete) * sum(int(own.max()) for own in counts))
         if not copies:

@@ -63,8 +63,8 @@ def test_a_lucky_season_of_one_arm_is_left_out_aloud():
     arms = jb.arms.Empirical([[9, 1], [2]], seasons=[["good", "bad"], ["bad"]])
     with pytest.warns(UserWarning, match="only the 1 of 2 seasons"):
         assert under_weather(arms, 2).mean().tolist() == [1, 2]
-    with pytest.raises(InputError, match="no season has a reward of every arm"):
-        under_weather(jb.arms.Empirical([[9], [2]], seasons=[[1], [2]]), 2)
+    with pytest.raises(InputError, match="only 1 of 3 seasons have a reward of every arm"):
+        under_weather(jb.arms.Empirical([[9, 8], [2, 3]], seasons=[[1, 2], [2, 3]]), 2)
 
 
 @pytest.mark.parametrize(
