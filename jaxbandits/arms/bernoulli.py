@@ -46,8 +46,14 @@ class Bernoulli(Arms):
         return pays.astype(float)
 
     def cvar(self, alpha: Any) -> Any:
-        _, alpha, means = floats(tail_share(alpha), self.means)
-        return distance_below(1 - alpha, means) / alpha
+        xp, alpha, means = floats(tail_share(alpha), self.means)
+        # An arm that never pays has no slope in α, and 1 - α would round a small α away.
+        cut = xp.where((alpha == 1) & (means == 0), 0, 1 - alpha)
+        paid = xp.where(means > 0.5, distance_below(1 - means, alpha), distance_below(cut, means))
+        return paid / alpha
+
+    def highest(self) -> Any:
+        return (self.means > 0) * 1.0
 
     def shortfall(self, x: Any) -> Any:
         _, x, means = floats(x, self.means)

@@ -11,21 +11,23 @@ from jaxbandits.arms.formulas import (
     floats,
     nowhere,
 )
-from jaxbandits.arms.precision import require_resolved
-from jaxbandits.checks import Interval, is_traced
+from jaxbandits.arms.precision import require_resolved, too_coarse
+from jaxbandits.checks import Interval
 from jaxbandits.module import Module
 from jaxbandits.numerics.axes import pick
+from jaxbandits.numerics.kl import deviance
 from jaxbandits.numerics.namespace import numpy_for, special_for
 from jaxbandits.numerics.quadrature import gauss_legendre
 from jaxbandits.numerics.stream import Stream
-from jaxbandits.numerics.variates import beta_of_any_shapes
+from jaxbandits.numerics.variates import beta_of_any_shapes, stirling_error
 from jaxbandits.protocols import Arms, Rewards, per_arm
 from jaxbandits.protocols.parameters import check_per_arm, greatest, least
 from jaxbandits.registry import ARMS
 
 SHAPES = Interval(1e-4)
-ATOM_LEVELS = np.linspace(0, 1, 192)
-CDF_NODES, CDF_WEIGHTS = gauss_legendre(96)
+LARGE_SHAPE = 16
+ATOMS = 192
+CDF_NODES = 96
 
 
 @ARMS.register
@@ -56,17 +58,28 @@ class Beta(Arms):
             sd = np.sqrt(a * b / (a + b + 1)) / (a + b)
             require_resolved(**{"a mean": a / (a + b), "the sd that a and b give,": sd})
 
+    def is_valid(self) -> Any:
+        xp, a, b = floats(self.a, self.b)
+        mean = self.mean()
+        sd = xp.sqrt(mean * b / (a + b) / (a + b + 1))
+        return super().is_valid() & ~too_coarse(mean, sd).any()
+
     def sample(self, arm: Array, rng: Stream) -> Array:
         return beta_of_any_shapes(*pick((self.a, self.b), arm), rng)
 
     def shortfall(self, x: Any) -> Any:
-        _, x, a, b = floats(x, self.a, self.b)
-        # x times the density is the mean times the density of Beta(a + 1, b).
-        return x * self.cdf(x) - self.mean() * self.replace(a=a + 1, b=b).cdf(x)
+        xp, x, a, b = floats(x, self.a, self.b)
+        # x times the density is the mean times that of Beta(a + 1, b), and this law's cdf exceeds
+        # that one's by `step`. Written so, the terms do not cancel.
+        outside = (x <= 0) | (x >= 1)
+        inner = xp.where(outside, 0.5, x)
+        step = xp.exp(self.log_density(inner) + xp.log(inner) + xp.log1p(-inner)) / a
+        lifted = self.replace(a=a + 1, b=b).cdf(x)
+        return (x - self.mean()) * lifted + xp.where(outside, 0, x * step)
 
     def cdf(self, x: Any) -> Any:
         xp, x, a, b = floats(x, self.a, self.b)
-        if not is_traced(x):
+        if xp is np:
             return special_for(x).betainc(a, b, np.clip(x, 0, 1))
         # JAX's betainc has no derivative in the shapes.
         inside = _Stretched.of(a, b).share_below(xp.where((x <= 0) | (x >= 1), 0.5, x))
@@ -87,14 +100,18 @@ class Beta(Arms):
         outside = (x < 0) | (x > 1)
         x = xp.where(outside, 0.5, x)
         left, right = xp.log(xp.where(x == 0, 1, x)), xp.log1p(-xp.where(x == 1, 0, x))
-        inside = (a - 1) * left + (b - 1) * right - special_for(x).betaln(a, b)
+        inside = (a - 1) * left + (b - 1) * right - special_for(x, a, b).betaln(a, b)
+        # For two large shapes those terms cancel, and Loader's (2000) deviances do not.
+        large = (a > LARGE_SHAPE) & (b > LARGE_SHAPE) & (x > 0) & (x < 1)
+        stand_ins = (xp.where(large, *pair) for pair in [(x, 0.5), (a, 20), (b, 20)])
+        inside = xp.where(large, _log_kernel(*stand_ins) - left - right, inside)
         power = xp.where(x == 0, a - 1, xp.where(x == 1, b - 1, 0))
         return xp.where(outside | (power > 0), -math.inf, xp.where(power < 0, math.inf, inside))
 
     def atoms(self) -> tuple[Any, Any]:
         xp, a, b = floats(self.a, self.b)
         law = _Stretched.of(a, b)
-        t = law.first + (law.last - law.first) * ATOM_LEVELS
+        t = law.first + (law.last - law.first) * np.linspace(0, 1, ATOMS)
         values = special_for(t).expit(law.centre + law.spread * xp.sinh(t))
         weights = law.density(t)
         # The law has no mass at 1, where the integrand of Kinf can be infinite.
@@ -136,11 +153,20 @@ class _Stretched(Module):
         xp = numpy_for(self, x)
         logit = (xp.log(x) - xp.log1p(-x))[..., None]
         cut = xp.clip(xp.arcsinh((logit - self.centre) / self.spread), self.first, self.last)
-        below, above = (
-            ((end - start) * CDF_WEIGHTS * self.density(start + (end - start) * CDF_NODES)).sum(-1)
-            for start, end in [(self.first, cut), (cut, self.last)]
-        )
+        nodes, weights = gauss_legendre(CDF_NODES)
+        first, last = (xp.broadcast_to(end, cut.shape) for end in (self.first, self.last))
+        start, length = xp.stack([first, cut]), xp.stack([cut - first, last - cut])
+        below, above = (length * weights * self.density(start + length * nodes)).sum(axis=-1)
         return below / (below + above)
+
+
+def _log_kernel(x: Any, a: Any, b: Any) -> Any:
+    """log(x^a (1 - x)^b / B(a, b)) for large shapes."""
+    xp, total = numpy_for(x, a, b), a + b
+    excess = a * (1 - x) - b * x
+    fall = deviance(a, total * x, excess) + deviance(b, total * (1 - x), -excess)
+    peak = xp.log(a / total * b / (2 * math.pi)) / 2
+    return peak + stirling_error(total) - stirling_error(a) - stirling_error(b) - fall
 
 
 def _log_blend(p: Any, q: Any, step: Any) -> Any:

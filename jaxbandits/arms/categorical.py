@@ -15,8 +15,8 @@ from jaxbandits.numerics.namespace import numpy_for
 from jaxbandits.numerics.stream import Stream
 
 
-def probabilities(weights: Any) -> Any:
-    """Checked `weights`, divided by their sum along the last axis."""
+def probabilities(weights: Any) -> tuple[Any, Any]:
+    """Checked `weights`: as given, and divided by their sum along the last axis."""
     weights = numbers("weights", weights, NON_NEGATIVE, max_ndim=2)
     if weights.ndim == 0:
         raise InputError(f"weights must be a list, but is the number {weights}.")
@@ -24,8 +24,7 @@ def probabilities(weights: Any) -> Any:
     if not is_traced(totals) and (totals == 0).any():
         row = f"[{np.argmin(totals)}]" if weights.ndim == 2 else ""
         raise InputError(f"weights{row} must have a positive entry, but has none.")
-    # A weight of 0 stands apart, so that its lack of a derivative spares the others.
-    return numpy_for(weights).where((weights == 0) & (totals > 0), weights, weights / totals)
+    return weights, weights / totals
 
 
 class Categorical(Module):

@@ -10,11 +10,12 @@ from jaxbandits.arms.formulas import (
     distance_below,
     floats,
     join,
+    normal_cdf,
     normal_log_density,
     normal_shortfall,
     standardised,
 )
-from jaxbandits.arms.precision import require_resolved, require_width, too_coarse
+from jaxbandits.arms.precision import require_resolved, require_width, too_coarse, too_narrow
 from jaxbandits.arms.ranges import between
 from jaxbandits.checks import REAL, SCALE
 from jaxbandits.numerics.axes import pick
@@ -26,8 +27,7 @@ from jaxbandits.protocols import Arms, Rewards, per_arm
 from jaxbandits.protocols.parameters import check_ends, check_per_arm
 from jaxbandits.registry import ARMS
 
-NODES, WEIGHTS = tanh_sinh(129)
-MEAN_NODES, MEAN_WEIGHTS = gauss_legendre(8)
+INNER_ATOMS = 129
 REACH = 9  # Standard deviations, beyond which lies a chance of 1e-19.
 
 
@@ -61,8 +61,7 @@ class ClippedGaussian(Arms):
         past_high = normal_shortfall(-xp.where(loc > high, loc - high, high - loc) / scale)
         # In a narrow interval those two cancel, but P(Y > x) is smooth and easy to integrate.
         width = high - low
-        z = ((loc - low)[..., None] - width[..., None] * MEAN_NODES) / scale[..., None]
-        narrow = low + width * (special_for(z).ndtr(z) * MEAN_WEIGHTS).sum(axis=-1)
+        narrow = low + width * _mean_cdf((loc - low) / scale, -width / scale)
         return xp.where(width < scale, narrow, nearest + scale * (past_low - past_high))
 
     def rewards(self) -> Rewards:
@@ -73,25 +72,28 @@ class ClippedGaussian(Arms):
         require_width(self.low, self.high)
 
     def is_valid(self) -> Any:
-        return super().is_valid() & ~too_coarse(abs(self.loc), self.scale).any()
+        blurred = too_coarse(abs(self.loc), self.scale).any() | too_narrow(self.low, self.high)
+        return super().is_valid() & ~blurred
 
     def sample(self, arm: Array, rng: Stream) -> Array:
         loc, scale, low, high = pick((Wide.of(self.loc), self.scale, self.low, self.high), arm)
         return jnp.clip(loc.high + (loc.low + scale * rng.normal()), low, high)
+
+    def highest(self) -> Any:
+        return floats(self.high, self.loc, self.scale, self.low)[1]
 
     def shortfall(self, x: Any) -> Any:
         xp, x, loc, scale, low, high = floats(x, self.loc, self.scale, self.low, self.high)
         # It is the integral of the cdf up to x. As in `mean`, a narrow one goes by quadrature.
         width = distance_below(low, xp.where(x >= high, high, x))
         start, span = (low - loc) / scale, width / scale
-        z = start[..., None] + span[..., None] * MEAN_NODES
-        narrow = width * (special_for(z).ndtr(z) * MEAN_WEIGHTS).sum(axis=-1)
+        narrow = width * _mean_cdf(start, span)
         wide = scale * (normal_shortfall(start + span) - normal_shortfall(start))
         return xp.where(span < 1, narrow, wide) + distance_below(high, x)
 
     def cdf(self, x: Any) -> Any:
         xp, x, loc, scale, low, high = floats(x, self.loc, self.scale, self.low, self.high)
-        inside = special_for(x).ndtr(standardised(x, loc, scale))
+        inside = normal_cdf(standardised(x, loc, scale))
         return xp.where(x < low, 0, xp.where(x >= high, 1, inside))
 
     def differentiable(self) -> dict[str, Any]:
@@ -99,7 +101,7 @@ class ClippedGaussian(Arms):
 
     def log_mass(self, x: Any) -> Any:
         xp, x, loc, scale, low, high = floats(x, self.loc, self.scale, self.low, self.high)
-        at_end = special_for(x).log_ndtr(xp.where(x == low, low - loc, loc - high) / scale)
+        at_end = special_for(x, self).log_ndtr(xp.where(x == low, low - loc, loc - high) / scale)
         return xp.where((x == low) | (x == high), at_end, -math.inf)
 
     def log_density(self, x: Any) -> Any:
@@ -109,11 +111,18 @@ class ClippedGaussian(Arms):
     def atoms(self) -> tuple[Any, Any]:
         xp, *parameters = floats(self.loc, self.scale, self.low, self.high)
         loc, scale, low, high = (parameter[..., None] for parameter in parameters)
-        ndtr = special_for(loc).ndtr
         z_low, z_high = (low - loc) / scale, (high - loc) / scale
         first, last = xp.clip(z_low, -REACH, REACH), xp.clip(z_high, -REACH, REACH)
-        z = first + (last - first) * NODES
+        nodes, shares = tanh_sinh(INNER_ATOMS)
+        z = first + (last - first) * nodes
         inner = loc + scale * z
         inner = xp.where(inner < low, low, xp.where(inner > high, high, inner))
-        masses = (last - first) * WEIGHTS * xp.exp(normal_log_density(z, 0, 1))
-        return join([low, inner, high], -1), join([ndtr(z_low), masses, ndtr(-z_high)], -1)
+        masses = (last - first) * shares * xp.exp(normal_log_density(z, 0, 1))
+        weights = [normal_cdf(z_low), masses, normal_cdf(-z_high)]
+        return join([low, inner, high], -1), join(weights, -1)
+
+
+def _mean_cdf(start: Any, span: Any) -> Any:
+    """The mean of the normal cdf from `start` to `start + span`, for a span up to 1 in size."""
+    nodes, weights = gauss_legendre(8)
+    return (normal_cdf(start[..., None] + span[..., None] * nodes) * weights).sum(axis=-1)

@@ -59,6 +59,12 @@ class Combined(Nested):
     def cvar(self, alpha: Any) -> Any:
         return join([part.cvar(alpha) for part in self.members], axis=-1)
 
+    def value_above(self, origin: Any, alpha: Any = None) -> Any:
+        return self._each(lambda part, own: part.value_above(own, alpha), origin)
+
+    def highest(self) -> Any:
+        return join([part.highest() for part in self.members], axis=-1)
+
     def shortfall(self, x: Any) -> Any:
         return self._each(lambda part, own: part.shortfall(own), x)
 
@@ -76,6 +82,12 @@ class Combined(Nested):
 
     def atoms(self) -> tuple[Any, Any]:
         return join_atoms([part.atoms() for part in self.members])
+
+    def atoms_by_arm(self) -> list[tuple[Any, Any]]:
+        return [atoms for part in self.members for atoms in part.atoms_by_arm()]
+
+    def side_by_side(self) -> list[Arms]:
+        return [inner for part in self.members for inner in part.side_by_side()]
 
     def _places(self) -> list[tuple[Arms, slice]]:
         ends = itertools.pairwise(itertools.accumulate(self.sizes, initial=0))

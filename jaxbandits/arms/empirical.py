@@ -15,14 +15,15 @@ from jaxbandits.arms.formulas import (
     nowhere,
     safe_log,
 )
-from jaxbandits.arms.precision import require_distinct
+from jaxbandits.arms.precision import are_distinct, require_distinct
 from jaxbandits.arms.ranges import among
 from jaxbandits.arms.season_table import SeasonTable
 from jaxbandits.checks import numbers
 from jaxbandits.errors import InputError
 from jaxbandits.module import static
 from jaxbandits.numerics.axes import pick, take
-from jaxbandits.numerics.cvar import tail_share
+from jaxbandits.numerics.cvar import lower_tail_mean, tail_share
+from jaxbandits.numerics.derivatives import minus
 from jaxbandits.numerics.namespace import numpy_for
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.protocols import Arms, Rewards
@@ -46,6 +47,7 @@ class Empirical(Arms):
     """
 
     run_axis = True
+    has_exact_atoms = True
     values: Any  # each arm's samples in rising order, one arm after another
     means: Any
     declared: Rewards
@@ -99,23 +101,28 @@ class Empirical(Arms):
     def check(self) -> None:
         require_distinct("samples", self.declared)
 
+    def is_valid(self) -> Any:
+        return are_distinct(self.declared)
+
     def sample(self, arm: Array, rng: Stream) -> Array:
         sizes: Any = np.array(self.sizes, np.int32)
         start, size = pick((sizes.cumsum(dtype=np.int32) - sizes, sizes), arm)
         return take(jnp.asarray(self.values), start + rng.below(size))
 
     def cvar(self, alpha: Any) -> Any:
-        alpha = tail_share(alpha)
-        tails = [_mean_of_lowest(row, alpha * len(row)) for row in self.samples]
-        return numpy_for(tails).stack(tails) + 0 * self.means  # NaN, if a traced sample is.
+        return self.value_above(0.0, tail_share(alpha))
+
+    def value_above(self, origin: Any, alpha: Any = None) -> Any:
+        rows = zip(self.samples, floats(origin, np.zeros(len(self.sizes)))[1].T, strict=True)
+        share = 1.0 if alpha is None else alpha
+        tails = [_mean_of_lowest(minus(row, own[..., None]), share) for row, own in rows]
+        return numpy_for(tails).stack(tails, -1) + 0 * self.means  # NaN, if a traced sample is.
 
     def shortfall(self, x: Any) -> Any:
         xp, x, _ = floats(x, self.means)
-        # From running sums, so that many points cost no more memory than one.
-        sums = [xp.pad(xp.cumsum(row), (1, 0)) for row in self.samples]
         ranks = self._rank(x, "right")
-        below = xp.stack([own[ranks[..., arm]] for arm, own in enumerate(sums)], axis=-1)
-        return (ranks * x - below) / np.array(self.sizes, float)
+        parts = [_distances(row, x[..., k], ranks[..., k]) for k, row in enumerate(self.samples)]
+        return xp.stack(parts, axis=-1) / np.array(self.sizes, float)
 
     def cdf(self, x: Any) -> Any:
         return self._rank(x, "right") / np.array(self.sizes, float)
@@ -128,9 +135,10 @@ class Empirical(Arms):
         return nowhere(x, self.means)
 
     def atoms(self) -> tuple[Any, Any]:
-        return join_atoms(
-            [(row[None], np.full((1, len(row)), 1 / len(row))) for row in self.samples]
-        )
+        return join_atoms([(row[None], weights[None]) for row, weights in self.atoms_by_arm()])
+
+    def atoms_by_arm(self) -> list[tuple[Any, Any]]:
+        return [(row, np.full(len(row), 1 / len(row))) for row in self.samples]
 
     def _rank(self, x: Any, side: str) -> Any:
         xp, x, _ = floats(x, self.means)
@@ -138,12 +146,22 @@ class Empirical(Arms):
         return xp.stack(ranks, axis=-1)
 
 
-def _mean_of_lowest(rising: Any, count: Any) -> Any:
-    """The mean of the first `count` values, which need not be a whole number of them."""
-    xp = numpy_for(rising, count)
-    whole = xp.minimum(xp.floor(count), len(rising) - 1).astype(np.int32)
-    lowest = rising[:whole] if xp is np else rising * (np.arange(len(rising)) < whole)
-    return (lowest.sum() + (count - whole) * xp.asarray(rising)[whole]) / count
+def _mean_of_lowest(rising: Any, share: Any) -> Any:
+    """The mean of the first `share` of the values, which need not be a whole number of them."""
+    size = rising.shape[-1]
+    if numpy_for(rising, share) is not np:
+        return lower_tail_mean(rising, np.full(size, 1 / size), share)
+    count = share * size
+    whole = min(int(count), size - 1)
+    return (rising[..., :whole].sum(axis=-1) + (count - whole) * rising[..., whole]) / count
+
+
+def _distances(rising: Any, x: Any, rank: Any) -> Any:
+    """Σ (x - value) over the first `rank` values, from running sums in which nothing cancels."""
+    xp, own = numpy_for(rising, x), numpy_for(rising)
+    sums = own.pad(own.cumsum(np.arange(1, len(rising)) * own.diff(rising)), (1, 0))
+    last = xp.maximum(rank - 1, 0)
+    return xp.asarray(sums)[last] + rank * (x - xp.asarray(rising)[last])
 
 
 def _checked_labels(labels: Any, num_arms: int) -> tuple[str, ...]:

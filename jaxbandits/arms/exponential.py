@@ -6,8 +6,10 @@ from typing import Any
 from jax import Array
 
 from jaxbandits.arms.formulas import (
+    SMALL_TAIL,
     distance_below,
     floats,
+    mean_of_quantiles,
     nowhere,
     standardised,
 )
@@ -19,6 +21,7 @@ from jaxbandits.numerics.stream import Stream
 from jaxbandits.numerics.variates import exponential
 from jaxbandits.protocols import Arms, Rewards, per_arm
 from jaxbandits.protocols.parameters import check_per_arm
+from jaxbandits.protocols.tails import unbounded_at_one
 from jaxbandits.registry import ARMS
 
 MEANS = Interval(1e-18)  # Draws reach down to 1e-19 of the mean, and float32 to 1e-38.
@@ -49,7 +52,10 @@ class Exponential(Arms):
 
     def cvar(self, alpha: Any) -> Any:
         xp, alpha, means = floats(tail_share(alpha), self.means)
-        return means * (1 + (1 - alpha) * xp.log1p(-xp.where(alpha == 1, 0, alpha)) / alpha)
+        small = alpha < SMALL_TAIL
+        closed = 1 + (1 - alpha) * xp.log1p(-xp.where(alpha == 1, 0, alpha)) / alpha
+        summed = mean_of_quantiles(lambda level: -xp.log1p(-level), xp.where(small, alpha, 0))
+        return means * xp.where(small, summed, closed) + unbounded_at_one(alpha)
 
     def shortfall(self, x: Any) -> Any:
         xp, x, means = floats(x, self.means)

@@ -4,15 +4,18 @@ Stand-in values keep the unused branch of a `where` finite, and with it the grad
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from jaxbandits.errors import InputError
 from jaxbandits.numerics.namespace import numpy_for, special_for
+from jaxbandits.numerics.quadrature import gauss_legendre
 from jaxbandits.protocols import RandomParameter
 
 LARGEST_LOG_RATIO = 80  # Its exponential is a finite float32.
+SMALL_TAIL = 0.1
 
 
 def floats(*values: Any) -> tuple[Any, ...]:
@@ -44,10 +47,21 @@ def normal_log_density(x: Any, mean: Any, sd: Any) -> Any:
     return -xp.square((x - mean) / sd) / 2 - xp.log(sd) - math.log(2 * math.pi) / 2
 
 
+def normal_cdf(z: Any) -> Any:
+    """P(Z ≤ z) for a standard normal Z."""
+    return special_for(z).ndtr(z)
+
+
 def normal_shortfall(z: Any) -> Any:
     """E (z - Z)⁺ for a standard normal Z."""
     xp = numpy_for(z)
-    return z * special_for(z).ndtr(z) + xp.exp(normal_log_density(xp.clip(z, -40, 40), 0, 1))
+    return z * normal_cdf(z) + xp.exp(normal_log_density(xp.clip(z, -40, 40), 0, 1))
+
+
+def mean_of_quantiles(quantile: Callable[[Any], Any], alpha: Any) -> Any:
+    """CVaR_α for a `quantile` function that is smooth up to a small α. Closed forms cancel."""
+    nodes, weights = gauss_legendre(6)
+    return (quantile(alpha[..., None] * nodes) * weights).sum(axis=-1)
 
 
 def distance_below(value: Any, x: Any) -> Any:

@@ -7,6 +7,7 @@ from jax import Array
 
 from jaxbandits.arms.formulas import (
     floats,
+    normal_cdf,
     normal_log_density,
     normal_shortfall,
     nowhere,
@@ -22,6 +23,7 @@ from jaxbandits.numerics.stream import Stream
 from jaxbandits.numerics.wide import Wide
 from jaxbandits.protocols import Arms, Rewards, per_arm
 from jaxbandits.protocols.parameters import check_per_arm
+from jaxbandits.protocols.tails import unbounded_at_one
 from jaxbandits.registry import ARMS
 
 
@@ -61,14 +63,14 @@ class Gaussian(Arms):
     def cvar(self, alpha: Any) -> Any:
         xp, alpha, means, sd = floats(tail_share(alpha), self.means, self.sd)
         z = special_for(alpha).ndtri(xp.where(alpha == 1, 0.5, alpha))
-        return means - sd * xp.where(alpha == 1, 0, xp.exp(normal_log_density(z, 0, 1)) / alpha)
+        depth = xp.where(alpha == 1, 0, xp.exp(normal_log_density(z, 0, 1)) / alpha)
+        return means - sd * depth + unbounded_at_one(alpha)
 
     def shortfall(self, x: Any) -> Any:
         return self.sd * normal_shortfall(standardised(x, self.means, self.sd))
 
     def cdf(self, x: Any) -> Any:
-        z = standardised(x, self.means, self.sd)
-        return special_for(z).ndtr(z)
+        return normal_cdf(standardised(x, self.means, self.sd))
 
     def differentiable(self) -> dict[str, Any]:
         return {"means": True, "sd": True}

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.scipy.special import ndtri
 
-from jaxbandits.arms.formulas import floats, normal_log_density, nowhere
+from jaxbandits.arms.formulas import floats, normal_cdf, normal_log_density, nowhere
 from jaxbandits.arms.precision import require_resolved, too_coarse
 from jaxbandits.arms.reach import may_overflow, require_summable
 from jaxbandits.checks import LARGEST, SCALE, Interval
@@ -17,6 +17,7 @@ from jaxbandits.numerics.namespace import numpy_for, special_for
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.protocols import Arms, Rewards, per_arm
 from jaxbandits.protocols.parameters import check_per_arm, greatest, least
+from jaxbandits.protocols.tails import unbounded_at_one
 from jaxbandits.registry import ARMS
 
 FARTHEST_SD = 9.3  # The normal quantile of 2⁻⁶⁶, rounded up.
@@ -70,18 +71,18 @@ class LogNormal(Arms):
 
     def cvar(self, alpha: Any) -> Any:
         xp, alpha, sigma = floats(tail_share(alpha), self.sigma)
-        special = special_for(alpha)
-        z = special.ndtri(xp.where(alpha == 1, 0.5, alpha))
-        return self.mean() * xp.where(alpha == 1, 1, special.ndtr(z - sigma) / alpha)
+        z = special_for(alpha).ndtri(xp.where(alpha == 1, 0.5, alpha))
+        share = xp.where(alpha == 1, 1, normal_cdf(z - sigma) / alpha)
+        return self.mean() * share + unbounded_at_one(alpha)
 
     def shortfall(self, x: Any) -> Any:
         xp, x, mu, sigma = floats(x, self.mu, self.sigma)
-        z, ndtr = (_log_inside(x) - mu) / sigma, special_for(x).ndtr
-        return xp.where(x <= 0, 0, x * ndtr(z) - self.mean() * ndtr(z - sigma))
+        z = (_log_inside(x) - mu) / sigma
+        return xp.where(x <= 0, 0, x * normal_cdf(z) - self.mean() * normal_cdf(z - sigma))
 
     def cdf(self, x: Any) -> Any:
         xp, x, mu, sigma = floats(x, self.mu, self.sigma)
-        inside = special_for(x).ndtr((_log_inside(x) - mu) / sigma)
+        inside = normal_cdf((_log_inside(x) - mu) / sigma)
         return xp.where(x <= 0, 0, xp.where(x == math.inf, 1, inside))
 
     def differentiable(self) -> dict[str, Any]:

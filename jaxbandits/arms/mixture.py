@@ -1,5 +1,6 @@
 """Arms that draw each reward from one of several laws."""
 
+import math
 from collections.abc import Callable, Sequence
 from reprlib import repr as brief
 from typing import Any
@@ -17,9 +18,11 @@ from jaxbandits.arms.formulas import (
 from jaxbandits.arms.nested import Nested
 from jaxbandits.arms.ranges import pooled
 from jaxbandits.errors import InputError
+from jaxbandits.numerics.derivatives import cusp, weighted_mean
 from jaxbandits.numerics.namespace import numpy_for
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.protocols import Arms, Rewards
+from jaxbandits.protocols.tails import cvar_by_search
 from jaxbandits.registry import ARMS
 
 
@@ -35,13 +38,14 @@ class Mixture(Nested):
     """
 
     weights: Any
+    given: Any  # the weights before scaling: the gradient of regret refuses a 0 here alone
     choice: Categorical
 
     def __init__(self, components: Sequence[Arms], weights: Any) -> None:
         sizes = self._adopt("components", components)
         if len(set(sizes)) > 1:
             raise InputError(f"The components disagree on the number of arms: {brief(sizes)}.")
-        weights, shape = probabilities(weights), (sizes[0], len(sizes))
+        (self.given, weights), shape = probabilities(weights), (sizes[0], len(sizes))
         if weights.shape not in (shape, shape[1:]):
             raise InputError(
                 f"weights must have shape {shape[1:]} or {shape}, for {shape[0]} arms of "
@@ -52,7 +56,16 @@ class Mixture(Nested):
         self.choice = Categorical.of(numbering, self.weights)
 
     def mean(self) -> Any:
-        return (self._each(lambda component: component.mean()) * self.weights).sum(axis=-1)
+        return self._average(lambda component: component.mean())
+
+    def value_above(self, origin: Any, alpha: Any = None) -> Any:
+        if alpha is None:
+            return self._average(lambda component: component.value_above(origin))
+        return cvar_by_search(self, alpha, origin)
+
+    def highest(self) -> Any:
+        xp, weights, tops = floats(self.weights, self._each(lambda component: component.highest()))
+        return xp.where(weights > 0, tops, -math.inf).max(axis=-1)
 
     def rewards(self) -> Rewards:
         parts = [component.rewards() for component in self.members]
@@ -70,13 +83,13 @@ class Mixture(Nested):
         return reward
 
     def shortfall(self, x: Any) -> Any:
-        return (self._each(lambda component: component.shortfall(x)) * self.weights).sum(axis=-1)
+        return self._average(lambda component: component.shortfall(x))
 
     def cdf(self, x: Any) -> Any:
         return (self._each(lambda component: component.cdf(x)) * self.weights).sum(axis=-1)
 
     def differentiable(self) -> dict[str, Any]:
-        return {"weights": self.weights > 0}
+        return {"weights": True, "given": self.given > 0}
 
     def log_mass(self, x: Any) -> Any:
         return log_weighted_sum(self.weights, self._each(lambda component: component.log_mass(x)))
@@ -89,6 +102,25 @@ class Mixture(Nested):
         values, weights = zip(*(component.atoms() for component in self.members), strict=True)
         shares = [own * self.weights[:, index, None] for index, own in enumerate(weights)]
         return join(list(values), axis=-1), join(shares, axis=-1)
+
+    def atoms_by_arm(self) -> list[tuple[Any, Any]]:
+        each_arm = zip(*(component.atoms_by_arm() for component in self.members), strict=True)
+        return [
+            (
+                join([values for values, _ in parts], axis=-1),
+                join([own * share for (_, own), share in zip(parts, shares, strict=True)], axis=-1),
+            )
+            for parts, shares in zip(each_arm, self.weights, strict=True)
+        ]
+
+    def _average(self, ask: Callable[[Arms], Any]) -> Any:
+        """The weighted mean of the components' answers. One of weight 0 may be infinite."""
+        answers = self._each(ask)
+        xp = numpy_for(answers, self.weights)
+        absent = (self.weights == 0) & ~xp.isfinite(answers)
+        steep = cusp(self.weights, absent) * xp.where(answers > 0, 1, -1)
+        answers = numpy_for(answers, absent).where(absent, 0, answers)
+        return weighted_mean(answers, self.weights) + steep.sum(axis=-1)
 
     def _each(self, ask: Callable[[Arms], Any]) -> Any:
         """The components' answers, `[..., K, C]`."""

@@ -1,5 +1,6 @@
 """Arms with finitely many rewards, such as ratings."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -7,11 +8,12 @@ from jax import Array
 
 from jaxbandits.arms.categorical import Categorical, probabilities
 from jaxbandits.arms.formulas import distance_below, floats, nowhere, safe_log
-from jaxbandits.arms.precision import require_distinct
+from jaxbandits.arms.precision import are_distinct, require_distinct
 from jaxbandits.arms.ranges import among
 from jaxbandits.checks import numbers
 from jaxbandits.errors import InputError
 from jaxbandits.numerics.cvar import lower_tail_mean, tail_share
+from jaxbandits.numerics.derivatives import minus, weighted_mean
 from jaxbandits.numerics.namespace import numpy_for
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.protocols import Arms, Rewards
@@ -33,12 +35,15 @@ class Multinomial(Arms):
     """
 
     run_axis = True
+    has_exact_atoms = True
     values: Any
     weights: Any
+    given: Any  # the weights before scaling: the gradient of regret refuses a 0 here alone
     choice: Categorical
 
     def __init__(self, values: Any, weights: Any) -> None:
-        values, self.weights = numbers("values", values, max_ndim=2), probabilities(weights)
+        values = numbers("values", values, max_ndim=2)
+        self.given, self.weights = probabilities(weights)
         shape = self.weights.shape
         if len(shape) != 2 or not 1 <= shape[0] <= MAX_ARMS or shape[1] > MAX_VALUES:
             raise InputError(
@@ -54,7 +59,7 @@ class Multinomial(Arms):
         self.choice = Categorical.of(self.values, self.weights)
 
     def mean(self) -> Any:
-        return (self.values * self.weights).sum(axis=-1)
+        return weighted_mean(self.values, self.weights)
 
     def rewards(self) -> Rewards:
         return among(self.values)
@@ -62,11 +67,23 @@ class Multinomial(Arms):
     def check(self) -> None:
         require_distinct("values", self.rewards())
 
+    def is_valid(self) -> Any:
+        return are_distinct(self.rewards())
+
     def sample(self, arm: Array, rng: Stream) -> Array:
         return self.choice.sample(arm, rng)
 
     def cvar(self, alpha: Any) -> Any:
         return lower_tail_mean(self.values, self.weights, tail_share(alpha))
+
+    def value_above(self, origin: Any, alpha: Any = None) -> Any:
+        values = minus(self.values, numpy_for(origin).asarray(origin)[..., None])
+        if alpha is None:
+            return weighted_mean(values, self.weights)
+        return lower_tail_mean(values, self.weights, alpha)
+
+    def highest(self) -> Any:
+        return numpy_for(self).where(self.weights > 0, self.values, -math.inf).max(axis=-1)
 
     def shortfall(self, x: Any) -> Any:
         return self._expected(distance_below, x)
@@ -76,7 +93,7 @@ class Multinomial(Arms):
         return xp.minimum(self._expected(xp.less_equal, x), 1)
 
     def differentiable(self) -> dict[str, Any]:
-        return {"weights": self.weights > 0}
+        return {"weights": True, "given": self.given > 0}
 
     def log_mass(self, x: Any) -> Any:
         return safe_log(self._expected(numpy_for(self, x).equal, x))

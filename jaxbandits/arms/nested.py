@@ -35,6 +35,10 @@ class Nested(Arms):
         """One member that is written for one run makes the engine map them all over runs."""
         return all(member.run_axis for member in self.members)
 
+    @property
+    def has_exact_atoms(self) -> bool:
+        return all(member.has_exact_atoms for member in self.members)
+
     def check(self) -> None:
         for member in self.members:
             member.check()

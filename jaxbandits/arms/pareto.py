@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxbandits.arms.formulas import floats, nowhere
+from jaxbandits.arms.formulas import SMALL_TAIL, floats, mean_of_quantiles, nowhere
 from jaxbandits.arms.precision import require_resolved, too_coarse
 from jaxbandits.arms.reach import RAREST_LOG, may_overflow, require_summable
 from jaxbandits.checks import SCALE
@@ -18,6 +18,7 @@ from jaxbandits.numerics.stream import Stream
 from jaxbandits.numerics.variates import exponential
 from jaxbandits.protocols import Arms, Rewards, per_arm
 from jaxbandits.protocols.parameters import check_per_arm, greatest, least
+from jaxbandits.protocols.tails import unbounded_at_one
 from jaxbandits.registry import ARMS
 
 
@@ -67,8 +68,13 @@ class Pareto(Arms):
     def cvar(self, alpha: Any) -> Any:
         xp, alpha, exponent, scale = floats(tail_share(alpha), self.exponent, self.scale)
         depth = -xp.log1p(-xp.where(alpha == 1, 0.5, alpha))
-        partial = scale * _integral_of_exp(1 / exponent - 1, depth) / alpha
-        return xp.where(alpha == 1, self.mean(), partial)
+        closed = _integral_of_exp(1 / exponent - 1, depth) / alpha
+        small = alpha < SMALL_TAIL * xp.minimum(exponent, 1)
+        summed = mean_of_quantiles(
+            lambda level: xp.exp(-xp.log1p(-level) / exponent[..., None]), xp.where(small, alpha, 0)
+        )
+        partial = scale * xp.where(small, summed, closed)
+        return xp.where(alpha == 1, self.mean(), partial) + unbounded_at_one(alpha)
 
     def shortfall(self, x: Any) -> Any:
         xp, x, exponent, scale = floats(x, self.exponent, self.scale)
@@ -107,6 +113,8 @@ def _integral_of_exp(rate: Any, length: Any) -> Any:
     """∫ exp(rate × s) ds from 0 to `length`, which is smooth through a rate of 0."""
     xp = numpy_for(rate, length)
     z = rate * length
-    small = xp.abs(z) < 1e-3
-    series = 1 + z / 2 * (1 + z / 3 * (1 + z / 4))
+    small = xp.abs(z) < 0.5  # Nearer to 0, the quotient's derivatives cancel.
+    series = xp.ones_like(z)
+    for n in range(14, 1, -1):
+        series = 1 + xp.where(small, z, 0) / n * series
     return length * xp.where(small, series, xp.expm1(z) / xp.where(small, 1, z))

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandits.arms.formulas import (
+    distance_below,
     floats,
     nowhere,
 )
@@ -43,20 +44,31 @@ class Poisson(Arms):
         return Rewards(low=0.0, unit=1.0)
 
     def check(self) -> None:
-        precision = jnp.finfo(jnp.result_type(float))
-        countable, largest = 2 ** (precision.nmant + 1), float(greatest(self.means).max())
-        if largest + 10 * math.sqrt(largest) > countable:
+        if not _is_countable(largest := float(greatest(self.means).max())):
             raise InputError(
-                f"{precision.dtype} counts only to {countable:,}, which is too few for means of "
-                f"{largest:.12g}. Set JAX_ENABLE_X64=1."
+                f"{jnp.result_type(float)} counts only to {_countable():,}, which is too few for "
+                f"means of {largest:.12g}. Set JAX_ENABLE_X64=1."
             )
+
+    def is_valid(self) -> Any:
+        return super().is_valid() & _is_countable(self.means.max())
 
     def sample(self, arm: Array, rng: Stream) -> Array:
         return poisson(pick(Wide.of(self.means), arm), rng)
 
     def shortfall(self, x: Any) -> Any:
         xp, x, means = floats(x, self.means)
-        return (x - means) * self.cdf(x) + means * xp.exp(self.log_mass(xp.floor(x)))
+        law = self.replace(means=xp.where(means == 0, 1, means))
+        usual = (x - means) * law.cdf(x) + means * xp.exp(law.log_mass(xp.floor(x)))
+        # At a mean of 0 the logarithms have no derivatives, so the masses go to second order.
+        rate = xp.where(means == 0, means, 0)
+        masses = [1 - rate + rate**2 / 2, rate - rate**2, rate**2 / 2]
+        at_zero = sum(mass * distance_below(count, x) for count, mass in enumerate(masses))
+        return xp.where(means == 0, at_zero, usual)
+
+    def highest(self) -> Any:
+        xp, means = floats(self.means)
+        return xp.where(means > 0, math.inf, 0.0)
 
     def cdf(self, x: Any) -> Any:
         xp, x, means = floats(x, self.means)
@@ -80,3 +92,11 @@ class Poisson(Arms):
     def kl_to_mean(self, mean: Any) -> Any:
         _, means, mean = floats(self.means, mean)
         return kl.poisson(means, mean)
+
+
+def _countable() -> int:
+    return 2 ** (jnp.finfo(jnp.result_type(float)).nmant + 1)
+
+
+def _is_countable(mean: Any) -> Any:
+    return mean + 10 * mean**0.5 <= float(_countable())

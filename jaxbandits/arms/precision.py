@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxbandits.errors import InputError
+from jaxbandits.numerics.namespace import numpy_for
 from jaxbandits.protocols import Rewards
 from jaxbandits.protocols.parameters import greatest, least
 
@@ -45,3 +46,16 @@ def require_distinct(name: str, rewards: Rewards) -> None:
 def require_width(low: Any, high: Any) -> None:
     """Refuse per-arm ends if floats are too coarse to show what lies between them."""
     require_resolved(**{"high": high, "high - low =": least(high) - greatest(low)})
+
+
+def too_narrow(low: Any, high: Any) -> Any:
+    """Whether `require_width` would refuse these ends, which may be traced."""
+    return too_coarse(abs(high), high - low).any()
+
+
+def are_distinct(rewards: Rewards) -> Any:
+    """Whether floats keep each arm's listed values apart. The values may be traced."""
+    xp, width = numpy_for(rewards), rewards.high - rewards.low
+    # Traced values have no unit, but whole numbers are exact up to 2²⁴.
+    whole = rewards.unit is not None if xp is np else (abs(rewards.high) < 2**24) & (width >= 1)
+    return (whole | ~too_coarse(abs(rewards.high), xp.where(width > 0, width, np.inf))).all()

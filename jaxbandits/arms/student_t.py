@@ -24,7 +24,7 @@ from jaxbandits.protocols import Arms, Rewards, per_arm
 from jaxbandits.protocols.parameters import check_per_arm, greatest, least
 from jaxbandits.registry import ARMS
 
-NODES, WEIGHTS = gauss_legendre(96)
+CDF_NODES = 96
 
 
 @ARMS.register
@@ -73,9 +73,12 @@ class StudentT(Arms):
         return loc.high + (loc.low + scale * radius * jnp.cos(jnp.pi * angle_rng.uniform()))
 
     def cvar(self, alpha: Any) -> Any:
-        xp, level, df = floats(tail_share(alpha), self.df)
-        finite = Arms.cvar(self.replace(df=xp.where(df <= 1, 2, df)), alpha)
-        return xp.where(df <= 1, xp.where(level == 1, math.nan, -math.inf), finite)
+        xp, level, given = floats(tail_share(alpha), self.df)
+        # The standard law's quantile has all its digits, wherever the arm lies.
+        df = xp.where(given <= 1, 2, given)
+        standard = self.replace(df=df, loc=np.zeros(df.shape), scale=np.ones(df.shape))
+        xp, loc, scale, tail = floats(self.loc, self.scale, Arms.cvar(standard, alpha))
+        return xp.where(given <= 1, xp.where(level == 1, math.nan, -math.inf), loc + scale * tail)
 
     def shortfall(self, x: Any) -> Any:
         xp, z, df, scale = floats(standardised(x, self.loc, self.scale), self.df, self.scale)
@@ -133,9 +136,10 @@ def _cdf(z: Any, df: Any) -> Any:
     side = jnp.where(z < 0, -1, 1)
     start = jnp.arcsinh(side * jnp.where(jnp.isinf(z), 0, z) / jnp.sqrt(df))
     length = 40 / df + 9 / jnp.sqrt(df)
-    u = start[..., None] + length[..., None] * NODES
+    nodes, weights = gauss_legendre(CDF_NODES)
+    u = start[..., None] + length[..., None] * nodes
     near = jnp.log1p(2 * jnp.sinh(jnp.where(u < 10, u, 0) / 2) ** 2)
     log_cosh = jnp.where(u < 10, near, u + jnp.log1p(jnp.exp(-2 * u)) - math.log(2))
-    integral = length * (WEIGHTS * jnp.exp(-df[..., None] * log_cosh)).sum(axis=-1)
+    integral = length * (weights * jnp.exp(-df[..., None] * log_cosh)).sum(axis=-1)
     tail = jnp.where(jnp.isinf(z), 0, jnp.exp(_log_peak(df)) * jnp.sqrt(df) * integral)
     return jnp.where(z < 0, tail, 1 - tail)

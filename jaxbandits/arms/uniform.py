@@ -12,7 +12,7 @@ from jaxbandits.arms.formulas import (
     nowhere,
     standardised,
 )
-from jaxbandits.arms.precision import require_width
+from jaxbandits.arms.precision import require_width, too_narrow
 from jaxbandits.arms.ranges import between
 from jaxbandits.checks import REAL
 from jaxbandits.numerics.axes import pick
@@ -24,7 +24,7 @@ from jaxbandits.protocols import Arms, Rewards, per_arm
 from jaxbandits.protocols.parameters import check_ends, check_per_arm
 from jaxbandits.registry import ARMS
 
-NODES, WEIGHTS = tanh_sinh(65)
+ATOMS = 65
 
 
 @ARMS.register
@@ -52,6 +52,9 @@ class Uniform(Arms):
     def check(self) -> None:
         require_width(self.low, self.high)
 
+    def is_valid(self) -> Any:
+        return super().is_valid() & ~too_narrow(self.low, self.high)
+
     def sample(self, arm: Array, rng: Stream) -> Array:
         low, high = pick((Wide.of(self.low), Wide.of(self.high)), arm)
         reward = low.high + (low.low + (high - low).value * rng.uniform())
@@ -60,6 +63,9 @@ class Uniform(Arms):
     def cvar(self, alpha: Any) -> Any:
         _, alpha, low, high = floats(tail_share(alpha), self.low, self.high)
         return (low * (2 - alpha) + high * alpha) / 2
+
+    def highest(self) -> Any:
+        return floats(self.high, self.low)[1]
 
     def shortfall(self, x: Any) -> Any:
         xp, x, low, high = floats(x, self.low, self.high)
@@ -79,6 +85,7 @@ class Uniform(Arms):
 
     def atoms(self) -> tuple[Any, Any]:
         xp, low, high = floats(self.low, self.high)
-        values = low[..., None] + (high - low)[..., None] * NODES
+        nodes, weights = tanh_sinh(ATOMS)
+        values = low[..., None] + (high - low)[..., None] * nodes
         values = xp.where(values > high[..., None], high[..., None], values)
-        return values, xp.broadcast_to(WEIGHTS, values.shape)
+        return values, xp.broadcast_to(weights, values.shape)

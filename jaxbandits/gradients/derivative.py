@@ -13,7 +13,10 @@ from jaxbandits.errors import InputError
 from jaxbandits.gradients.play import Runs, play
 from jaxbandits.gradients.scores import leaves_at, with_leaves
 from jaxbandits.gradients.validity import regular_entries, scores_suffice
+from jaxbandits.numerics.derivatives import up_to_order
 from jaxbandits.protocols import Arms, Policy
+
+_FIRST_ORDER_ONLY = "expected_regret has first derivatives only: a second one would be biased."
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
@@ -26,19 +29,18 @@ def run_regrets(
         forward_only: promises forward mode, in which a refused entry that does not move is then
             harmless, as it always is in reverse mode.
     """
-    return _regrets(policy, arms, gaps, runs)
+    return (_counts(policy, arms, gaps, runs) * gaps).sum(axis=-1)
 
 
-def _regrets(policy: Policy, arms: Arms, gaps: Array, runs: Runs) -> Array:
-    counts, _ = play(policy, arms, gaps, runs)
-    return (counts * gaps).sum(axis=-1) * _one_if_valid(policy, runs)
+def _counts(policy: Policy, arms: Arms, gaps: Array, runs: Runs) -> Array:
+    return play(policy, arms, gaps, runs)[0] * _one_if_valid(policy, runs)
 
 
 @partial(run_regrets.defjvp, symbolic_zeros=True)
 def _with_derivative(forward_only: bool, primals: Any, tangents: Any) -> tuple[Array, Array]:
-    policy, arms, gaps, runs, smoothing = _first_order(primals)
+    policy, arms, gaps, runs, smoothing = up_to_order(primals, 0, _FIRST_ORDER_ONLY)
     policy_leaves, arm_leaves = _moving(tangents[0]), _moving(tangents[1])
-    regular = regular_entries(arms, arm_leaves)
+    regular = regular_entries(arms, arm_leaves) if arm_leaves else []
     exact = smoothing is None and runs.batch_size == 1
     scored = exact and scores_suffice(policy, policy_leaves, runs.setting)
 
@@ -78,11 +80,12 @@ def _paired_slopes(
     flat, unflatten = ravel_pytree(leaves_at(policy, places))
     steps = jnp.diag(smoothing * flat)
 
-    def regrets_at(point: Array) -> Array:
-        return _regrets(with_leaves(policy, places, unflatten(point)), arms, gaps, runs)
+    def counts_at(point: Array) -> Array:
+        return _counts(with_leaves(policy, places, unflatten(point)), arms, gaps, runs)
 
-    above, below = jnp.split(jax.lax.map(regrets_at, flat + jnp.concatenate([steps, -steps])), 2)
-    return jax.vmap(unflatten)((above - below).T / (2 * smoothing * flat))
+    above, below = jnp.split(jax.lax.map(counts_at, flat + jnp.concatenate([steps, -steps])), 2)
+    # Counts are subtracted first, because one far-off arm would round the two regrets alike.
+    return jax.vmap(unflatten)(((above - below) * gaps).sum(axis=-1).T / (2 * smoothing * flat))
 
 
 def _one_if_valid(policy: Policy, runs: Runs) -> Array:
@@ -90,14 +93,3 @@ def _one_if_valid(policy: Policy, runs: Runs) -> Array:
     for leaf in jax.tree.leaves(policy):
         valid &= ~jnp.isnan(leaf).any()
     return jnp.where(valid, 1.0, jnp.nan)
-
-
-@jax.custom_jvp
-def _first_order(values: Any) -> Any:
-    """The identity, through which no further derivative may pass."""
-    return values
-
-
-@_first_order.defjvp
-def _refuse_second_order(primals: Any, tangents: Any) -> Any:
-    raise InputError("expected_regret has first derivatives only: a second one would be biased.")

@@ -14,6 +14,8 @@ from jaxbandits.errors import InputError
 from jaxbandits.gradients.derivative import run_regrets
 from jaxbandits.gradients.play import Runs
 from jaxbandits.numerics.stream import seed_words
+from jaxbandits.numerics.wide import Wide
+from jaxbandits.objectives import CVaR, Mean
 from jaxbandits.protocols import Arms, Objective, Policy, RandomParameter
 from jaxbandits.simulation.memory import require_memory
 from jaxbandits.simulation.problem import check_parts, checked_setting, count_runs
@@ -89,7 +91,7 @@ def regret_gradient(
         return per_run, per_run
 
     def stderr(per_run: Array) -> Array:
-        return per_run.std(axis=0, ddof=1) / np.sqrt(len(per_run))
+        return (per_run - per_run[0]).std(axis=0, ddof=1) / np.sqrt(len(per_run))
 
     parameters = jax.tree.map(lambda leaf: jnp.asarray(leaf, float), parameters)
     gradients, values = jax.jacfwd(regrets, has_aux=True)(parameters)
@@ -122,8 +124,17 @@ def _prepare(
 
     if any(isinstance(value, RandomParameter) for value in arms.parameters()):
         arms = arms.for_runs(seed, np.arange(sizes.runs))
-    values = objective.values(arms)
-    gaps = values.max(axis=-1, keepdims=True) - values
-    gaps = gaps * jnp.where(arms.is_valid(), 1, jnp.nan)
+    gaps = _gaps(objective, arms) * jnp.where(arms.is_valid(), 1, jnp.nan)
+    if not is_traced(arms):  # As in `simulate`, they keep the digits that float32 lacks.
+        arms = arms.map_parameters(lambda value, wide: Wide.of(value) if wide else value)
     plan = Runs(setting, seed_words(seed), sizes.runs, batch_size)
     return policy, arms, gaps, plan, smoothing
+
+
+def _gaps(objective: Objective, arms: Arms) -> Any:
+    values = objective.values(arms)
+    if is_traced(values) and type(objective) in (Mean, CVaR):
+        # Measured from the best, values keep the digits that a common shift has rounded away.
+        best = jax.lax.stop_gradient(values.max(axis=-1, keepdims=True))
+        values = arms.value_above(best, getattr(objective, "alpha", None))
+    return values.max(axis=-1, keepdims=True) - values

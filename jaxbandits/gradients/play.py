@@ -43,16 +43,17 @@ def play(
     horizon = runs.setting.horizon
 
     def chunk_of(indices: Array) -> Chunk:
-        def rows(value: Array, _: bool = False) -> Array:
+        def rows(value: Array) -> Array:
             if value.ndim == 1:
                 return jnp.broadcast_to(value, (len(indices), len(value)))
             return value[jnp.minimum(indices, runs.count - 1)]
 
-        problems = arms.map_parameters(rows)
+        problems = arms.map_parameters(lambda value, _: jax.tree.map(rows, value))
         columns = problems.map_parameters(lambda value, _: value.T)
         recorders: list[Recorder] = [PullCounts()]
         if arm_leaves or policy_leaves:
-            recorders.append(Scores(columns, rows(gaps).T, arm_leaves, policy_leaves))
+            initial = policy.initial_pulls()
+            recorders.append(Scores(columns, rows(gaps).T, initial, arm_leaves, policy_leaves))
         keys = run_keys(runs.seed, indices)
         player = in_batches(policy, min(runs.batch_size, horizon))
         return Chunk.of(player, problems, Together(recorders), keys, np.array([horizon], np.int32))

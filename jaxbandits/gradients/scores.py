@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandits.module import Module, static
-from jaxbandits.numerics.axes import pick
+from jaxbandits.numerics.axes import one_hot, pick
 from jaxbandits.numerics.fusion import materialize
 from jaxbandits.protocols import Arms, Policy, Pull, Recorder, Setting
 
@@ -18,6 +18,8 @@ class ScoreSums(Module):
     of_rewards: list[Array]  # Σ ∇ log p(reward), so far
     of_choices: list[Array]  # Σ ∇ log π(arm), so far
     terms: list[Array]  # Σ_t (regret at t - baseline) × the scores that came before it
+    owed: Array  # [K, runs]: the initial pulls that are still to be made
+    last: Array  # the t of the last pull
 
 
 class Scores(Recorder):
@@ -26,14 +28,20 @@ class Scores(Recorder):
     The baseline at each step is the mean regret of the chunk's other runs. It is independent of
     the run's own scores, and so adds no bias.
 
+    Initial pulls come in a random order, so one far-off arm would swamp every term with noise.
+    They count as paid in advance, which changes the regret by a constant: each is free when it is
+    made, and the last pull refunds any that never were.
+
     Attributes:
         arms: the problems, with `[K, runs]` parameters.
         gaps: `[K, runs]`.
+        initial_pulls: the policy's own. Any number would be unbiased.
         arm_leaves, policy_leaves: the places, among the leaves, of those to differentiate.
     """
 
     arms: Arms
     gaps: Array
+    initial_pulls: Any
     arm_leaves: tuple[int, ...] = static()
     policy_leaves: tuple[int, ...] = static()
 
@@ -42,18 +50,24 @@ class Scores(Recorder):
         pull = Pull(jnp.int32(0), policy, state, arm, reward)
         shapes = jax.eval_shape(lambda: (self._of_reward(pull), self._of_choice(pull)))
         of_rewards, of_choices = jax.tree.map(jnp.zeros_like, shapes)
-        return ScoreSums(of_rewards, of_choices, of_rewards + of_choices)
+        each = jnp.minimum(jnp.maximum(self.initial_pulls, 1), setting.horizon // setting.num_arms)
+        owed, last = jnp.full(setting.shape, each, jnp.int32), jnp.int32(setting.horizon - 1)
+        return ScoreSums(of_rewards, of_choices, of_rewards + of_choices, owed, last)
 
     def update(self, record: ScoreSums, pull: Pull) -> ScoreSums:
-        regret = pick(self.gaps, pull.arm)
+        is_free = pick(record.owed, pull.arm) > 0
+        owed = record.owed - (one_hot(pull.arm, len(self.gaps)) & is_free)
+        refund = jnp.where(pull.t == record.last, (owed * self.gaps).sum(axis=0), 0)
+        regret = jnp.where(is_free, 0, pick(self.gaps, pull.arm)) - refund
         if (runs := len(regret)) > 1:
+            regret -= regret[0]  # So that a huge gap that all runs pay leaves no rounding behind.
             regret = materialize((regret - regret.mean()) * (runs / (runs - 1)))
         # A choice causes its own step's regret. A reward can only cause that of later steps.
         of_choices = jax.tree.map(jnp.add, record.of_choices, self._of_choice(pull))
         causes = record.of_rewards + of_choices
         terms = jax.tree.map(lambda term, cause: term + regret * cause, record.terms, causes)
         of_rewards = jax.tree.map(jnp.add, record.of_rewards, self._of_reward(pull))
-        return ScoreSums(of_rewards, of_choices, terms)
+        return ScoreSums(of_rewards, of_choices, terms, owed, record.last)
 
     def _of_reward(self, pull: Pull) -> list[Array]:
         def score(arms: Arms, arm: Array, reward: Array) -> list[Array]:
@@ -73,7 +87,10 @@ class Scores(Recorder):
     def _of_choice(self, pull: Pull) -> list[Array]:
         def log_chance(chosen: list[Array]) -> Array:
             policy = with_leaves(pull.policy, self.policy_leaves, chosen)
-            return pick(policy.log_probabilities(pull.state, pull.t), pull.arm)
+            logs = policy.log_probabilities(pull.state, pull.t)
+            # They may leave out their constant. An arm with no chance may have a NaN slope.
+            logs = jax.nn.log_softmax(jnp.where(logs == -jnp.inf, -jnp.inf, logs), axis=0)
+            return pick(logs, pull.arm)
 
         if not self.policy_leaves:
             return []

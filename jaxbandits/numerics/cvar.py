@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from jaxbandits.checks import NON_NEGATIVE, SHARE, is_traced, number, numbers
+from jaxbandits.checks import NON_NEGATIVE, REAL, SHARE, Interval, is_traced, number, numbers
 from jaxbandits.errors import InputError
+from jaxbandits.numerics.derivatives import weighted_mean
 from jaxbandits.numerics.namespace import numpy_for
 
 
@@ -17,7 +18,7 @@ def cvar(values: Any, alpha: Any, weights: Any = None) -> Any:
     differentiable in all three arguments, and gives NaN if it is invalid.
 
     Args:
-        values: `[..., M]`, in any order.
+        values: `[..., M]`, in any order. A data frame gives one CVaR for each column.
         alpha: in (0, 1]: a number, or an array that broadcasts against `[...]`.
         weights: `[..., M]`, scaled here to sum to 1. By default they are equal.
     """
@@ -32,11 +33,11 @@ def tail_share(alpha: Any) -> Any:
 
 def checked_atoms(values: Any, weights: Any, **per_law: Any) -> tuple[Any, Any]:
     """Checked `[..., M]` values, and weights that sum to 1. `per_law` arrays must fit `[...]`."""
-    values = numbers("values", values)
+    values = _laws("values", values, REAL)
     if values.ndim == 0 or values.shape[-1] == 0:
         raise InputError(f"values must list at least one number, but has shape {values.shape}.")
     size = values.shape[-1]
-    weights = np.ones(size) if weights is None else numbers("weights", weights, NON_NEGATIVE)
+    weights = np.ones(size) if weights is None else _laws("weights", weights, NON_NEGATIVE)
     if weights.shape[-1:] != (size,):
         raise InputError(f"weights must list {size:,} numbers, but has shape {weights.shape}.")
     shapes = {name: array.shape for name, array in per_law.items()}
@@ -54,18 +55,29 @@ def checked_atoms(values: Any, weights: Any, **per_law: Any) -> tuple[Any, Any]:
     return values, weights / total
 
 
+def _laws(name: str, table: Any, domain: Interval) -> Any:
+    """The laws along the last axis. In a data frame, each is a column."""
+    array = numbers(name, table, domain)
+    return array.T if hasattr(table, "columns") else array
+
+
 def lower_tail_mean(values: Any, weights: Any, alpha: Any) -> Any:
     """`cvar` without its checks, for `weights` that sum to 1."""
     xp = numpy_for(values, weights, alpha)
-    values, weights = xp.broadcast_arrays(values, weights)
     alpha = xp.asarray(alpha, float)[..., None]
-    order = xp.argsort(values, axis=-1)
-    values, weights = (xp.take_along_axis(part, order, axis=-1) for part in (values, weights))
+    shape = np.broadcast_shapes(np.shape(values), np.shape(weights))
+    own = numpy_for(values)  # Concrete values keep their float64 digits.
+    values = own.broadcast_to(own.asarray(values, float), shape)
+    order = own.argsort(values, axis=-1)
+    values = own.take_along_axis(values, order, axis=-1)
+    weights = xp.take_along_axis(xp.broadcast_to(weights, shape), order, axis=-1)
     through = xp.cumsum(weights, axis=-1)
     before = xp.concatenate([xp.zeros_like(through[..., :1]), through[..., :-1]], axis=-1)
     # Exactly one atom is cut, whatever the rounding, so that every derivative counts it once.
-    place = np.arange(values.shape[-1])
-    cut = ((through[..., :-1] <= alpha) | (alpha == 1)).sum(axis=-1, keepdims=True)
+    place = np.arange(shape[-1])
+    top = (place * (weights > 0)).max(axis=-1, keepdims=True)
+    cut = xp.minimum((through[..., :-1] <= alpha).sum(axis=-1, keepdims=True), top)
     shares = weights * (place < cut) + (alpha - before) * (place == cut)
+    shares = xp.where(alpha == 1, weights + (alpha - 1) * (place == top), shares)
     # XLA turns a product with a mask into a select, which would drop an invalid weight's NaN.
-    return (values * (shares / alpha) + 0 * weights).sum(axis=-1)
+    return weighted_mean(values, shares / alpha) + (0 * weights).sum(axis=-1)

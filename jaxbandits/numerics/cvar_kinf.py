@@ -5,7 +5,6 @@ y in (c, B] of Φ((y - X)⁺ / (α(y - c))), and for a discrete law the best y i
 functions here do not check their arguments.
 """
 
-import heapq
 from typing import Any
 
 import jax
@@ -15,7 +14,7 @@ from jaxbandits.numerics.cvar import lower_tail_mean
 from jaxbandits.numerics.kinf import log_terms, phi, phi_with_point
 from jaxbandits.numerics.namespace import numpy_for
 
-MAX_ATOMS_TRIED_AT_ONCE = 16
+_SPAN = np.dtype([("law", int), ("floor", float), ("first", int), ("last", int)])
 
 
 def kinf_cvar(values: Any, weights: Any, target: Any, bound: Any, alpha: Any) -> Any:
@@ -58,44 +57,52 @@ def _excess(values: Any, level: Any, target: Any, alpha: Any) -> Any:
 
 def _best_levels(*problem: Any) -> Any:
     """`[..., 1]`: the place among each law's levels of the one that costs least."""
-    values, weights, levels, target, alpha = (np.asarray(part, np.float64) for part in problem)
-    if values.shape[-1] <= MAX_ATOMS_TRIED_AT_ONCE:
-        each = np.moveaxis(levels, -1, 0)[..., None]
-        costs = [phi(_excess(values, level, target, alpha), weights) for level in each]
-        return np.argmin(costs, axis=0)[..., None].astype(np.int32)
-    best = np.zeros(target.shape, np.int32)
-    for law in np.ndindex(target.shape[:-1]):
-        rising, places = np.unique(levels[law], return_index=True)
-        best[law] = places[_search(values[law], weights[law], rising, target[law], alpha[law])]
-    return best
+    shape = np.shape(problem[-1])
+    values, weights, levels, target, alpha = (
+        np.asarray(part, np.float64).reshape(-1, np.shape(part)[-1]) for part in problem
+    )
+    order = np.argsort(levels, axis=-1)
+    repeats = np.diff(np.take_along_axis(levels, order, -1), prepend=-np.inf) == 0
+    order = np.take_along_axis(order, np.argsort(repeats, axis=-1, kind="stable"), -1)
+    rising, counts = np.take_along_axis(levels, order, -1), (~repeats).sum(axis=-1)
+    best = _search(values, weights, rising, counts, target, alpha)
+    return np.take_along_axis(order, best[:, None], -1).astype(np.int32).reshape(shape)
 
 
-def _search(values: Any, weights: Any, levels: Any, target: Any, alpha: Any) -> int:
-    """The best of one law's rising `levels`, by branch and bound: there are local minima.
+def _search(values: Any, weights: Any, levels: Any, counts: Any, target: Any, alpha: Any) -> Any:
+    """The best of each law's first `counts` rising levels, by branch and bound, all laws in step.
 
-    Between two levels, give Z = 0 to the atoms above the lower one and fix λ. Both lower the cost,
-    and make it concave in 1/(y - c), so that it is least at one of the two.
+    There are local minima. Between two levels, give Z = 0 to the atoms above the lower one and fix
+    λ. Both lower the cost, and make it concave in 1/(y - c), so that it is least at one of the two.
     """
-    tried: dict[int, tuple[Any, Any]] = {}
-    spans: list[tuple[float, int, int]] = []
+    costs, points = np.full(levels.shape, np.inf), np.zeros(levels.shape)
 
-    def attempt(place: int) -> tuple[float, int]:
-        tried[place] = phi_with_point(_excess(values, levels[place], target, alpha), weights)
-        return float(tried[place][0]), place
+    def excess(laws: Any, places: Any) -> Any:
+        return _excess(values[laws], levels[laws, places, None], target[laws], alpha[laws])
 
-    def keep(first: int, last: int) -> None:
-        if last - first > 1:
-            cost, point = tried[first]
-            excess = _excess(values, levels[last], target, alpha)
-            terms = log_terms(np.where(values <= levels[first], excess, -1), point).value
-            heapq.heappush(spans, (max(min(float(cost), (weights * terms).sum()), 0), first, last))
+    def attempt(laws: Any, places: Any) -> Any:
+        found = phi_with_point(excess(laws, places), weights[laws])
+        costs[laws, places], points[laws, places] = found
+        return found[0]
 
-    best = min(attempt(0), attempt(len(levels) - 1))
-    keep(0, len(levels) - 1)
-    while spans and spans[0][0] < best[0]:
-        _, first, last = heapq.heappop(spans)
+    def spans_between(laws: Any, first: Any, last: Any) -> Any:
+        """Those that have a level inside, each with a floor under its costs."""
+        laws, first, last = (part[last - first > 1] for part in (laws, first, last))
+        lowered = np.where(values[laws] <= levels[laws, first, None], excess(laws, last), -1)
+        at_last = (weights[laws] * log_terms(lowered, points[laws, first, None]).value).sum(-1)
+        floors = np.maximum(np.minimum(costs[laws, first], at_last), 0)
+        return np.rec.fromarrays([laws, floors, first, last], _SPAN)
+
+    laws, starts = np.arange(len(values)), np.zeros_like(counts)
+    least = np.minimum(attempt(laws, starts), attempt(laws, counts - 1))
+    spans = spans_between(laws, starts, counts - 1)
+    while len(spans := spans[spans["floor"] < least[spans["law"]]]):
+        # Each law splits the span with its lowest floor.
+        spans = spans[np.lexsort((spans["floor"], spans["law"]))]
+        chosen = np.diff(spans["law"], prepend=-1) > 0
+        laws, first, last = (spans[name][chosen] for name in ("law", "first", "last"))
         middle = (first + last) // 2
-        best = min(best, attempt(middle))
-        keep(first, middle)
-        keep(middle, last)
-    return best[1]
+        least[laws] = np.minimum(least[laws], attempt(laws, middle))
+        halves = [spans_between(laws, first, middle), spans_between(laws, middle, last)]
+        spans = np.concatenate([spans[~chosen], *halves])
+    return costs.argmin(axis=-1)

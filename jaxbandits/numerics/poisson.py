@@ -3,13 +3,15 @@
 import math
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy.special
 from jax import Array
 
 from jaxbandits.numerics.fusion import materialize
 from jaxbandits.numerics.kl import deviance
-from jaxbandits.numerics.namespace import numpy_for, special_for
+from jaxbandits.numerics.namespace import numpy_for
 from jaxbandits.numerics.stream import Stream, open_unit
 from jaxbandits.numerics.variates import UNDRAWN, stirling_error, until_accepted
 from jaxbandits.numerics.wide import Wide
@@ -19,6 +21,7 @@ LARGEST_INVERTED_COUNT = 44  # Below a mean of 10, larger counts have a chance u
 
 # -log P(X = n) at mean n, for the counts at which Stirling's series is too coarse.
 _SURPRISE_AT_MEAN = np.array([math.lgamma(n + 1) + n - n * math.log(max(n, 1)) for n in range(16)])
+_TEMME_SERIES = [1 / 25515, -139 / 777600, 1 / 2835, 1 / 864, -2 / 135, 1 / 12, -1 / 3]
 
 
 def log_mass(count: Any, mean: Any, difference: Any) -> Any:
@@ -28,7 +31,7 @@ def log_mass(count: Any, mean: Any, difference: Any) -> Any:
     small, large = xp.where(count < listed, count, 0), xp.maximum(count, listed)
     surprise = xp.where(
         count < listed,
-        xp.asarray(_SURPRISE_AT_MEAN)[small.astype(np.int32)],
+        xp.asarray(_SURPRISE_AT_MEAN, float)[small.astype(np.int32)],
         stirling_error(large) + xp.log(2 * math.pi * large) / 2,
     )
     return -surprise - deviance(count, mean, difference)
@@ -36,15 +39,31 @@ def log_mass(count: Any, mean: Any, difference: Any) -> Any:
 
 def cdf(count: Any, mean: Any) -> Any:
     """P(X ≤ count) for a whole `count` ≥ 0 and a positive `mean`."""
-    special, shape = special_for(count, mean), count + 1
     if numpy_for(count, mean) is np:
-        return special.gammaincc(shape, mean)
-    # JAX's gammaincc loses digits as the shape grows, while the error of Wilson and Hilferty's
-    # cube root falls as 1 / shape.
-    large = shape > (200 if shape.dtype == jnp.float32 else 1e6)
-    root = jnp.expm1(jnp.log1p(jnp.maximum((mean - shape) / shape, -0.999)) / 3)
-    normal = special.ndtr(-3 * jnp.sqrt(shape) * (root + 1 / (9 * shape)))
-    return jnp.where(large, normal, special.gammaincc(jnp.where(large, 1, shape), mean))
+        return scipy.special.gammaincc(count + 1, mean)
+    return _traced_cdf(*jnp.broadcast_arrays(count, mean))
+
+
+@jax.custom_jvp
+def _traced_cdf(count: Array, mean: Array) -> Array:
+    # JAX's gammaincc loses digits as the shape grows, while Temme's (1979) expansion gains them.
+    shape = count + 1
+    large = shape > (30 if shape.dtype == jnp.float32 else 1e5)
+    fall = deviance(shape, mean, shape - mean)
+    z = jnp.sign(mean - shape) * jnp.sqrt(2 * fall)
+    eta = jnp.clip(z / jnp.sqrt(shape), -3, 3)
+    series = (
+        jnp.polyval(jnp.array(_TEMME_SERIES), eta) - (1 / 540 + eta / 288 - eta**2 / 378) / shape
+    )
+    expansion = jax.scipy.special.ndtr(-z) + jnp.exp(-fall) * series / jnp.sqrt(2 * math.pi * shape)
+    direct = jax.scipy.special.gammaincc(jnp.where(large, 1, shape), mean)
+    return jnp.where(large, jnp.clip(expansion, 0, 1), direct)
+
+
+@_traced_cdf.defjvp
+def _falls_by_the_mass(primals: Any, tangents: Any) -> tuple[Array, Array]:
+    count, mean = primals
+    return _traced_cdf(count, mean), -jnp.exp(log_mass(count, mean, count - mean)) * tangents[1]
 
 
 def poisson(mean: Wide, rng: Stream) -> Array:

@@ -1,9 +1,16 @@
-"""Fixed rules for integrals over [0, 1]. Each gives nodes, and weights that sum to 1."""
+"""Fixed rules for integrals over [0, 1]. Each gives nodes, and weights that sum to 1.
 
+Traced code asks for its rule each time. JAX remembers the precision in which it first met an
+array, so a shared one would fail after a switch to or from 64-bit mode.
+"""
+
+from functools import cache
 from typing import Any
 
 import numpy as np
 from scipy.special import expit, roots_legendre
+
+_legendre = cache(roots_legendre)
 
 
 def tanh_sinh(count: int) -> tuple[Any, Any]:
@@ -19,5 +26,5 @@ def tanh_sinh(count: int) -> tuple[Any, Any]:
 
 def gauss_legendre(count: int) -> tuple[Any, Any]:
     """The rule for smooth integrands."""
-    nodes, weights = roots_legendre(count)
+    nodes, weights = _legendre(count)
     return (nodes + 1) / 2, weights / 2

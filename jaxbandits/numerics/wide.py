@@ -30,6 +30,10 @@ class Wide(Module):
         """The nearest plain float."""
         return self.high + self.low
 
+    @property
+    def T(self) -> "Wide":  # noqa: N802
+        return Wide(self.high.T, self.low.T)
+
     def __add__(self, other: "Wide") -> "Wide":
         high, error = _two_sum(self.high, other.high)
         low = error + (self.low + other.low)

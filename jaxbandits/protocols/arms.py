@@ -13,6 +13,8 @@ from jaxbandits.checks import Interval
 from jaxbandits.errors import InputError, UndefinedError
 from jaxbandits.module import Module
 from jaxbandits.numerics.cvar import tail_share
+from jaxbandits.numerics.derivatives import minus
+from jaxbandits.numerics.namespace import numpy_for
 from jaxbandits.numerics.stream import Stream, run_keys, threefry
 from jaxbandits.protocols.parameters import RandomParameter, check_per_arm
 from jaxbandits.protocols.setting import Rewards
@@ -75,6 +77,17 @@ class Arms(Module):
                 f"{error} A CVaR needs cvar(alpha), or both cdf(x) and shortfall(x)."
             ) from None
 
+    def value_above(self, origin: Any, alpha: Any = None) -> Any:
+        """The mean, or with `alpha` the CVaR, less `origin`, which broadcasts against `[..., K]`.
+
+        Arms that float32 can simulate far from 0 subtract first, so that traced gaps stay right.
+        """
+        return minus(self.mean() if alpha is None else self.cvar(alpha), origin)
+
+    def highest(self) -> Any:
+        """The top of each law's support, shaped like `mean()`; by default, `rewards().high`."""
+        return self.rewards().high + np.zeros(np.shape(self.mean()))
+
     def shortfall(self, x: Any) -> Any:
         """E (x - X_k)⁺ at a finite `x`. In its derivatives, an atom at `x` counts as below it."""
         raise self._lacks("shortfall")
@@ -101,6 +114,20 @@ class Arms(Module):
         They are exact for a finite support, and otherwise a quadrature rule for a bounded law.
         """
         raise self._lacks("atoms")
+
+    def atoms_by_arm(self) -> list[tuple[Any, Any]]:
+        """Each arm's own `atoms`, `[..., M_k]`, so that a long row need not pad the others."""
+        values, weights = numpy_for(self).broadcast_arrays(*self.atoms())
+        return [(values[..., arm, :], weights[..., arm, :]) for arm in range(values.shape[-2])]
+
+    @property
+    def has_exact_atoms(self) -> bool:
+        """Whether `atoms` are the laws themselves, and no quadrature rule."""
+        return self.rewards().support is not None
+
+    def side_by_side(self) -> list["Arms"]:
+        """The problems whose arms, one after another, are these."""
+        return [self]
 
     def differentiable(self) -> dict[str, Any]:
         """The fields that regret may be differentiated by, through `log_mass` and `log_density`.

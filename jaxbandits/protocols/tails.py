@@ -3,10 +3,13 @@
 from typing import TYPE_CHECKING, Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
+from jaxbandits.checks import is_traced
+from jaxbandits.errors import UndefinedError
 from jaxbandits.numerics.bisection import around_level
-from jaxbandits.numerics.namespace import numpy_for
+from jaxbandits.numerics.derivatives import cusp, minus, up_to_order
 
 if TYPE_CHECKING:
     from jaxbandits.protocols.arms import Arms
@@ -14,22 +17,85 @@ if TYPE_CHECKING:
 FARTHEST = 1e18
 
 
-def cvar_by_search(arms: "Arms", alpha: Any) -> Any:
-    """q - E(q - X)⁺ / α at the α-quantile q (Rockafellar and Uryasev 2000).
+def cvar_by_search(arms: "Arms", alpha: Any, origin: Any = 0.0) -> Any:
+    """q - E(q - X)⁺ / α at the α-quantile q (Rockafellar and Uryasev 2000), less `origin`."""
+    if not is_traced(alpha) and alpha == 1:
+        return arms.value_above(origin)
+    if not is_traced((arms, alpha, origin)):
+        quantile = _around_quantile(arms, alpha, np)[1]
+        return (quantile - origin) - arms.shortfall(quantile) / alpha
+    if not is_traced(alpha):
+        return _with_derivatives(arms, alpha, origin)
+    below_one = _with_derivatives(arms, jnp.where(alpha == 1, 0.5, alpha), origin)
+    return jnp.where(alpha == 1, _near_one(arms, alpha, origin), below_one)
 
-    The quantile maximises this expression, so first derivatives may hold it fixed.
-    """
-    xp = numpy_for(arms, alpha)
-    mean = xp.asarray(arms.mean(), float)
-    frozen, level = (arms, alpha) if xp is np else jax.lax.stop_gradient((arms, alpha))
-    far = xp.full(mean.shape, FARTHEST, float)
+
+def unbounded_at_one(alpha: Any, unbounded: Any = True) -> Any:
+    """0, with the slope in α that the CVaR of a law with no upper bound has at α = 1: +∞."""
+    return -cusp(1 - alpha, (alpha == 1) & unbounded)
+
+
+def _around_quantile(arms: "Arms", alpha: Any, xp: Any) -> tuple[Any, Any]:
+    far = xp.full(np.shape(arms.mean()), FARTHEST, float)
     # Rounding can keep a mixture's cdf just below 1.
-    below, quantile = around_level(frozen.cdf, xp.minimum(level, frozen.cdf(far)), far)
-    # An atom at the quantile may move with the parameters, and only part of it is in the tail.
-    before, through = frozen.cdf(below), frozen.cdf(quantile)
-    part = xp.clip((level - before) / xp.where(through > before, through - before, 1), 0, 1)
-    without, within = (x - arms.shortfall(x) / alpha for x in (below, quantile))
-    if xp is not np:
-        without += jax.lax.stop_gradient(within - without)
-        within = without + part * (within - without)
-    return xp.where(alpha == 1, mean + (mean - quantile) * (1 / alpha - 1), within)
+    return around_level(arms.cdf, xp.minimum(alpha, arms.cdf(far)), far)
+
+
+@jax.jit
+def _with_derivatives(arms: "Arms", alpha: Any, origin: Any) -> Any:
+    """The quantile maximises the formula, so only second derivatives depend on how it moves."""
+    frozen, level = jax.lax.stop_gradient((arms, alpha))
+    sides = jnp.stack(_around_quantile(frozen, level, jnp))
+    (before, through), densities = jax.jvp(frozen.cdf, (sides,), (jnp.ones_like(sides),))
+    jump = jnp.where(through > before, through - before, 1)
+    # The formula has a kink at an atom, of which only this part is in the tail.
+    part = jnp.clip((level - before) / jump, 0, 1)
+
+    def blend(pair: Any) -> Any:
+        return pair[0] + part * (pair[1] - pair[0])
+
+    # The lower branch is carried on to the quantile: far from 0, the floats are wide apart.
+    cdfs = arms.cdf(sides)
+    shortfalls = arms.shortfall(sides) + (sides[1] - sides) * cdfs
+    change = blend(_change(shortfalls))
+    held = (sides[1] - origin) - (jax.lax.stop_gradient(shortfalls[1]) + change) / alpha
+
+    # An atom stays where the kink's two branches meet, and any other quantile where the cdf is α.
+    is_atom, order, refusal = _atoms_at(frozen, sides[1])
+    surplus, density = blend(_change(cdfs - alpha)), blend(densities)
+    density = jnp.where(jnp.isfinite(density), density, 0)
+    miss = jnp.where(is_atom, _change(shortfalls[1] - shortfalls[0]), surplus)
+    slope = jnp.where(is_atom, jump, density)
+    move = -miss * jnp.where(slope > jnp.finfo(slope.dtype).tiny, 1 / slope, 0)
+    return up_to_order(held - move * (surplus + density * move / 2) / alpha, order, refusal)
+
+
+def _change(value: Any) -> Any:
+    """0, with the derivatives of `value`."""
+    return jnp.where(jnp.isfinite(value), value - jax.lax.stop_gradient(value), 0)
+
+
+def _near_one(arms: "Arms", alpha: Any, origin: Any) -> Any:
+    """The CVaR to second order in 1 - α, which takes a sliver from the top of the law."""
+    mean, top = arms.value_above(origin), arms.highest()
+    bounded = jnp.isfinite(top)
+    top = jnp.where(bounded, top, 0)
+    frozen, edge = jax.lax.stop_gradient((arms, top))
+    is_atom, order, refusal = _atoms_at(frozen, edge)
+    density = jnp.exp(frozen.log_density(edge)) if order > 1 else jnp.inf
+    thin = bounded & ~is_atom & (density == 0)
+    spread = jnp.where(bounded & ~is_atom & ~thin, 1 / density, 0)
+    height = jnp.where(bounded & jnp.isfinite(mean), minus(top, origin) - mean, 0)
+    sliver = (1 - alpha) * ((1 - alpha) * spread / 2 - height) / alpha
+    steep = unbounded_at_one(alpha, ~bounded) + cusp(1 - alpha, (alpha == 1) & thin, 1.5)
+    return up_to_order(mean + sliver + steep, order, refusal)
+
+
+def _atoms_at(arms: "Arms", x: Any) -> tuple[Any, int, str]:
+    """Whether `x` is an atom; the order to which derivatives are right, and the refusal beyond."""
+    try:
+        is_atom, _ = arms.log_mass(x) > -np.inf, jax.eval_shape(arms.log_density, x)
+    except UndefinedError as error:
+        return jnp.zeros(x.shape, bool), 1, f"{error} The second derivatives of a CVaR need it."
+    name = type(arms).__name__
+    return jnp.asarray(is_atom), 2, f"The CVaR of {name} arms has two derivatives only."

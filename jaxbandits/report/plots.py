@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from jaxbandits.checks import NON_NEGATIVE, flag, number
+from jaxbandits.checks import LARGEST, NON_NEGATIVE, flag, number
 from jaxbandits.errors import InputError
 from jaxbandits.report.curve import CONFIDENCE, Results, check_results, half_width, with_each_run
 from jaxbandits.report.style import (
@@ -120,7 +120,9 @@ def _draw_band(ax: Axes, t: np.ndarray, low: np.ndarray, high: np.ndarray, colou
 
 
 def _draw_bound(ax: Axes, bound: LowerBound, results: Results) -> tuple[Artist, str]:
-    constant = number("bound.constant", bound.constant, NON_NEGATIVE)
+    # Near a tie, a true constant can be larger than any parameter may be.
+    constant = bound.constant
+    number("bound.constant", np.minimum(constant, LARGEST), NON_NEGATIVE)
     times = np.concatenate([result.t for result in results.values()])
     t = np.unique(np.geomspace(times.min(), times.max(), 200))
     heights, top = constant * np.log(t), ax.get_ylim()[1]

@@ -76,8 +76,11 @@ class Plan:
             return None
         told = [getattr(cell.simulation.policy, "bound", None) for cell in self.cells.values()]
         bounds = [bound for bound in told if bound is not None]
-        loosest = reduce(np.maximum, bounds) if bounds else None
-        return lower_bound(self._first.arms, self._first.objective, loosest)
+        try:
+            loosest = reduce(np.maximum, bounds) if bounds else None
+            return lower_bound(self._first.arms, self._first.objective, loosest)
+        except Exception:  # It is only a line in a plot, and a plugin's `bound` may mean anything.
+            return None
 
     def resolved_study(self) -> dict[str, Any]:
         """The study as JSON with its defaults written out, so that equal studies compare equal.

@@ -17,7 +17,7 @@ BATCHES = 32
 MAX_SIZE = 10_000
 MAX_DRAWS = 10**9
 MAX_EXACT_TERMS = 2 * 10**7
-_SAME_SUM = 1e-12
+_SAME_SUM = 1e-13
 
 
 class Balance(NamedTuple):
@@ -64,48 +64,53 @@ def balance(arms: Arms, duels: int, size: int, *, samples: int = 4096, seed: int
 
 def _exact(arms: Arms, best: int, duels: int, size: int) -> Any:
     try:
-        values, weights = np.broadcast_arrays(*arms.atoms())
-        if arms.rewards().support is None and _has_density(arms, values, weights):
+        rows = arms.atoms_by_arm()
+        if not arms.has_exact_atoms and _has_density(arms):
             return None
     except UndefinedError:
         return None
-    # Sums that are equal in decimals, such as 0.1 + 0.2 and 0.3, must tie.
-    slack = _SAME_SUM * size * np.abs(values).max()
+    # From the best arm's likeliest reward, so that a common shift adds no rounding to the sums.
+    origin = rows[best][0][rows[best][1].argmax()]
     laws = []
-    for own_values, own_weights in zip(values, weights, strict=True):
-        law = _law_of_sum(own_values[own_weights > 0], own_weights[own_weights > 0], size, slack)
-        if law is None:
+    for values, weights in rows:
+        if (law := _law_of_sum(values[weights > 0], weights[weights > 0], size, origin)) is None:
             return None
         laws.append(law)
-    best_sums, best_masses = laws[best]
+    best_sums, best_masses, best_slacks = laws[best]
 
-    def against(sums: Any, masses: Any) -> Any:
+    def against(sums: Any, masses: Any, slacks: Any) -> Any:
         tails = np.append(np.cumsum(masses[::-1])[::-1], 0)
-        return (
-            best_masses
-            @ (tails / tails[0])[np.searchsorted(sums, best_sums + slack, "right")] ** duels
-        )
+        beaten = np.searchsorted(sums - slacks, best_sums + best_slacks, "right")
+        return best_masses @ (tails / tails[0])[beaten] ** duels
 
     return np.array([against(*law) for law in laws])
 
 
-def _has_density(arms: Arms, values: Any, weights: Any) -> bool:
+def _has_density(arms: Arms) -> bool:
     """Whether some atoms are only the nodes of a quadrature rule."""
+    values, weights = np.broadcast_arrays(*arms.atoms())
     return bool(((arms.log_density(values.T) > -np.inf) & (weights.T > 0)).any())
 
 
-def _law_of_sum(values: Any, weights: Any, size: int, slack: float) -> tuple[Any, Any] | None:
-    """The rising values and the masses of a sum of `size` draws; None if they are too many."""
-    sums, masses, terms = np.zeros(1), np.ones(1), 0
+def _law_of_sum(values: Any, weights: Any, size: int, origin: float) -> tuple[Any, ...] | None:
+    """The rising values and the masses of a sum of `size` draws; None if they are too many.
+
+    Sums that are equal in decimals, such as 0.1 + 0.2 and 0.3, must tie. So each comes with a
+    slack for the rounding of its own terms, which a far-off value elsewhere does not widen.
+    """
+    roundings = np.abs(values - origin) * _SAME_SUM + np.spacing(np.abs(values)) * (values % 1 != 0)
+    sums, masses, slacks, terms = np.zeros(1), np.ones(1), np.zeros(1), 0
     for remaining in range(size, 0, -1):
         if terms + remaining * len(sums) * len(values) > MAX_EXACT_TERMS:
             return None
         terms += len(sums) * len(values)
-        sums, masses = np.add.outer(values, sums).ravel(), np.outer(weights, masses).ravel()
+        sums = np.add.outer(values - origin, sums).ravel()
         order = sums.argsort(kind="stable")
-        firsts = np.flatnonzero(np.diff(sums[order], prepend=-np.inf) > slack)
-        sums, masses = sums[order][firsts], np.add.reduceat(masses[order], firsts)
-    return sums, masses
+        sums, slacks = sums[order], np.add.outer(roundings, slacks).ravel()[order]
+        firsts = np.flatnonzero(np.append(True, np.diff(sums) > slacks[1:] + slacks[:-1]))
+        masses = np.add.reduceat(np.outer(weights, masses).ravel()[order], firsts)
+        sums, slacks = sums[firsts], np.maximum.reduceat(slacks, firsts)
+    return sums, masses, slacks
 
 
 def _estimates(arms: Arms, drawn: list[int], duels: int, size: int, samples: int, seed: int) -> Any:

@@ -5,23 +5,26 @@ from functools import partial
 from reprlib import repr as brief
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from jaxbandits.checks import is_traced, numbers
 from jaxbandits.errors import InputError, UndefinedError
 from jaxbandits.numerics.cvar import checked_atoms, tail_share
-from jaxbandits.numerics.cvar_kinf import kinf_cvar
-from jaxbandits.numerics.kinf import kinf_above
 from jaxbandits.numerics.namespace import numpy_for
 from jaxbandits.protocols import Arms, Objective
+from jaxbandits.theory.divergences import atoms_in_one_problem, is_mean, kinf_of_arms, kinf_of_atoms
 from jaxbandits.theory.problems import (
     best_and_gaps,
     families,
-    fine_atoms,
     is_random,
     mean_gaps,
+    origin_near_best,
     require_fixed,
 )
+
+ATOMS_FOR_A_MEAN_PLOT = 1 << 23
+ATOMS_FOR_A_CVAR_PLOT = 1 << 21
 
 
 class LowerBound(NamedTuple):
@@ -48,9 +51,7 @@ def kinf(values: Any, target: Any, bound: Any, weights: Any = None, alpha: Any =
     target, bound, alpha = numbers("target", target), numbers("bound", bound), tail_share(alpha)
     values, weights = checked_atoms(values, weights, target=target, bound=bound)
     bound = _at_least(bound, values.max(axis=-1), "values")
-    if _is_mean(alpha):
-        return kinf_above(values, weights, target, bound)[()]
-    return kinf_cvar(values, weights, target, bound, alpha)[()]
+    return kinf_of_atoms(values, weights, target, bound, alpha)[()]
 
 
 def lai_robbins(arms: Arms) -> Any:
@@ -86,7 +87,11 @@ def burnetas_katehakis(arms: Arms, bound: Any = None, alpha: Any = 1.0) -> Any:
             f"burnetas_katehakis needs bounded rewards, but these {type(arms).__name__} arms "
             "have no upper bound."
         )
-    best, gaps = mean_gaps(arms) if _is_mean(alpha) else best_and_gaps(arms.cvar(alpha))
+    share = None if is_mean(alpha) else alpha
+    values = arms.mean() if share is None else arms.cvar(share)
+    if is_traced(origin := origin_near_best(arms, values)):
+        values = arms.value_above(origin, share)
+    best, gaps = best_and_gaps(values)
     bound = top if bound is None else numbers("bound", bound, max_ndim=1)
     if np.shape(bound) not in ((), gaps.shape[-1:]):
         raise InputError(
@@ -94,9 +99,7 @@ def burnetas_katehakis(arms: Arms, bound: Any = None, alpha: Any = 1.0) -> Any:
             f"but lists {len(bound):,}."
         )
     bound = _at_least(bound, high, "the rewards")
-    if _is_mean(alpha):
-        return _constant(gaps, kinf_above(*arms.atoms(), best, bound))
-    return _constant(gaps, kinf_cvar(*fine_atoms(arms), best, bound, alpha))
+    return _constant(gaps, kinf_of_arms(arms, best, bound, alpha, origin))
 
 
 def lower_bound(
@@ -107,7 +110,8 @@ def lower_bound(
     For the mean it is Lai-Robbins within a one-parameter family, unless the policies are told a
     `bound`. Otherwise it is Burnetas-Katehakis, for bounded rewards. Listed problems give their
     average constant. Random ones give None: near-ties usually make the average infinite. So do
-    arms that change, and objectives other than mean and CVaR regret.
+    arms that change, and objectives other than mean and CVaR regret, and continuous laws so many
+    that `burnetas_katehakis` would take more than seconds.
     """
     if not isinstance(objective, Objective | None):
         raise InputError(f"objective must be an Objective or None, but is {brief(objective)}.")
@@ -123,7 +127,7 @@ def lower_bound(
         theorems["Lai-Robbins"] = lai_robbins
     if bounded:
         title = "Burnetas-Katehakis" if alpha == 1 else "CVaR Burnetas-Katehakis"
-        theorems[title] = partial(burnetas_katehakis, bound=bound, alpha=alpha)
+        theorems[title] = partial(_if_quick, bound=bound, alpha=alpha)
     for name, theorem in theorems.items():
         try:
             constant = float(np.mean(theorem(arms)))
@@ -131,6 +135,16 @@ def lower_bound(
             continue
         return LowerBound(constant, name) if np.isfinite(constant) else None
     return None
+
+
+def _if_quick(arms: Arms, bound: Any, alpha: Any) -> Any:
+    """`burnetas_katehakis`, unless it needs far more atoms than the arms themselves hold."""
+    count = atoms_in_one_problem(arms, alpha)
+    held = sum(np.size(leaf) for leaf in jax.tree.leaves(arms))
+    allowed = ATOMS_FOR_A_MEAN_PLOT if is_mean(alpha) else ATOMS_FOR_A_CVAR_PLOT
+    if count * (arms.listed_runs or 1) > 2 * held + allowed:
+        raise UndefinedError("This bound would take too long for a plot.")
+    return burnetas_katehakis(arms, bound, alpha)
 
 
 def _tail_of(objective: Objective | None, arms: Arms) -> Any:
@@ -142,10 +156,6 @@ def _tail_of(objective: Objective | None, arms: Arms) -> Any:
         if alpha != 1 and np.array_equal(values, arms.cvar(alpha)):
             return alpha
     return 1.0 if np.allclose(values, arms.mean(), rtol=1e-12, atol=0) else None
-
-
-def _is_mean(alpha: Any) -> bool:
-    return not is_traced(alpha) and bool(alpha == 1)
 
 
 def _at_least(bound: Any, top: Any, holder: str) -> Any:

@@ -53,7 +53,7 @@ def characteristic_time(arms: Arms, bound: float, beta: float | None = None) -> 
             "characteristic_time needs one best arm and at least one other, but the means are "
             f"{means.tolist()}. With tied best arms, T* is infinite."
         )
-    values, masses = np.broadcast_arrays(*arms.atoms())
+    values, masses = zip(*arms.atoms_by_arm(), strict=True)
     best, rivals = int(gaps.argmin()), np.flatnonzero(gaps > 0).tolist()
 
     def kinf(arm: int, u: float, end: float) -> tuple[float, float]:

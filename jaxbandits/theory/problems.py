@@ -6,11 +6,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxbandits.errors import InputError, UndefinedError
+from jaxbandits.errors import InputError
 from jaxbandits.numerics.namespace import TIE_ROUNDINGS, numpy_for
 from jaxbandits.protocols import Arms, RandomParameter
-
-FINE_CELLS = 4096
 
 
 def is_random(arms: Arms) -> bool:
@@ -56,27 +54,15 @@ def best_and_gaps(values: Any) -> tuple[Any, Any]:
     return best, gaps * ~(gaps <= TIE_ROUNDINGS * np.finfo(gaps.dtype).eps * xp.abs(best))
 
 
-def fine_atoms(arms: Arms) -> tuple[Any, Any]:
-    """Atoms for an integrand with a kink, which defeats the quadrature rule of a continuous law.
+def origin_near_best(arms: Arms, values: Any) -> Any:
+    """`[..., 1]`: a point from which to measure traced values, so that float32 keeps their gaps.
 
-    The rule's nodes are subdivided into cells. Point masses stay where they are, and the rest of
-    each cell's mass goes to its middle.
+    It is 0 unless the rewards are listed, as those of other arms are refused far from 0.
     """
-    values, weights = arms.atoms()
-    parts = FINE_CELLS // values.shape[-1]
-    if parts < 2 or arms.rewards().support is not None:
-        return values, weights
-    xp = numpy_for(arms)
-    nodes = xp.moveaxis(xp.sort(xp.broadcast_arrays(values, weights)[0], axis=-1), -1, 0)
-    steps = (np.arange(parts) / parts).reshape(-1, *[1] * (nodes.ndim - 1))
-    edges = nodes[:-1, None] + xp.diff(nodes, axis=0)[:, None] * steps
-    edges = xp.concatenate([edges.reshape(-1, *nodes.shape[1:]), nodes[-1:]])
-    try:
-        cdf, points = arms.cdf(edges), xp.exp(arms.log_mass(edges[1:])) * (edges[1:] > edges[:-1])
-    except UndefinedError:
-        return values, weights
-    spread = xp.diff(cdf, axis=0) - points
-    spread *= spread > 0  # Rounding could leave a negative mass.
-    values = xp.concatenate([edges, (edges[:-1] + edges[1:]) / 2, edges[-1:]])
-    weights = xp.concatenate([cdf[:1], points, spread, 1 - cdf[-1:]])
-    return xp.moveaxis(values, 0, -1), xp.moveaxis(weights, 0, -1)
+    xp = numpy_for(values)
+    if xp is np or not arms.has_exact_atoms:
+        return np.zeros((*np.shape(values)[:-1], 1))
+    rewards = arms.rewards()
+    nearest = xp.broadcast_to(xp.clip(0.0, rewards.low, rewards.high), values.shape)
+    best = values.argmax(axis=-1, keepdims=True)
+    return jax.lax.stop_gradient(xp.take_along_axis(nearest, best, axis=-1))

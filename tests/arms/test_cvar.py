@@ -81,7 +81,7 @@ def searched(p):
     return Combined([Poisson(5 * a), Beta(a, b), ClippedGaussian(0 * a, b, low=a), mixed])
 
 
-@pytest.mark.parametrize("build", [closed_forms, searched])
+@pytest.mark.parametrize("build", [closed_forms, pytest.param(searched, marks=pytest.mark.slow)])
 def test_gradients_match_differences(build):
     def total(p):
         return (build(p).cvar(p[0]) + build(p).mean() / 3).sum()

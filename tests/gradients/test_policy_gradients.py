@@ -71,3 +71,15 @@ def test_a_perturbation_that_leaves_the_valid_range_gives_nan():
 
     assert np.isnan(jax.grad(regret)(1.0))
     assert np.isfinite(jax.grad(regret)(2.0))
+
+
+class Unnormalised(Softmax):
+    def log_probabilities(self, state, t):
+        return super().log_probabilities(state, t) + 7 * state.means.sum(axis=0) / self.temperature
+
+
+def test_log_probabilities_may_leave_out_their_constant():
+    def slope(build):
+        return jax.grad(lambda x: jb.expected_regret(build(x), SURE, horizon=30, runs=64))(0.5)
+
+    np.testing.assert_allclose(slope(Unnormalised), slope(Softmax), rtol=1e-4)

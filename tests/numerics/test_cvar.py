@@ -1,5 +1,6 @@
 import jax
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -38,3 +39,21 @@ def test_gradients_and_invalid_traced_input():
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(InputError, match=message):
         cvar(*arguments)
+
+
+def test_a_data_frame_has_a_law_in_each_column():
+    frame = pd.DataFrame({"early": [0, 900, 4100, 5200], "late": [2800, 3300, 3900, 4000]})
+    assert cvar(frame, 0.5).tolist() == [450, 3050]
+    assert cvar(frame, 0.5, frame * 0 + [[3], [1], [1], [1]] * np.ones(2)).tolist() == [0, 2800]
+    assert cvar(frame["late"], 0.5) == 3050
+
+
+_slopes = jax.jit(jax.grad(cvar, (1, 2)))
+
+
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(st.integers(-(10**7), 10**7), st.sampled_from([0.3, 0.7, 1.0]))
+def test_a_shift_leaves_the_float32_slopes_as_they_are(shift, alpha):
+    values, weights = np.array([3.0, 0, 1, 7]), np.array([1, 2, 1.5, 1])
+    shifted, plain = (_slopes(values + c, alpha, weights) for c in (shift, 0))
+    assert_allclose(np.hstack(shifted), np.hstack(plain), rtol=1e-5, atol=1e-6)
