@@ -10,6 +10,7 @@ from jax import Array
 
 from jaxbandits.arms.formulas import floats, join, join_atoms
 from jaxbandits.arms.nested import Nested
+from jaxbandits.arms.precision import require_best_apart
 from jaxbandits.arms.ranges import pooled
 from jaxbandits.errors import InputError
 from jaxbandits.module import static
@@ -48,6 +49,10 @@ class Combined(Nested):
         high = join([part.high + np.zeros(size) for part, size in sized], axis=-1)
         standard_noise = all(part.standard_noise for part in parts)
         return pooled(parts, low, high).replace(standard_noise=standard_noise)
+
+    def check(self) -> None:
+        super().check()
+        require_best_apart("rewards", self.rewards())
 
     def sample(self, arm: Array, rng: Stream) -> Array:
         reward = jnp.zeros(jnp.shape(arm), float)

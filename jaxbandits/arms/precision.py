@@ -11,6 +11,7 @@ from jaxbandits.protocols import Rewards
 from jaxbandits.protocols.parameters import greatest, least
 
 STEPS_PER_SPREAD = 32
+DECIMAL_ROUNDING = 1e-12
 
 
 def too_coarse(size: Any, spread: Any) -> Any:
@@ -41,6 +42,20 @@ def require_distinct(name: str, rewards: Rewards) -> None:
     if rewards.unit is None:
         width = rewards.high - rewards.low
         require_resolved(**{name: rewards.high, "a range of": np.where(width > 0, width, np.inf)})
+    require_best_apart(name, rewards)
+
+
+def require_best_apart(name: str, rewards: Rewards) -> None:
+    """Refuse arms that always pay the same, if floats make another equal to the best of them."""
+    low, high = np.broadcast_arrays(rewards.low, rewards.high)
+    best, dtype = low.max(), jnp.result_type(float)
+    constant = low[low == high]
+    rivals = constant[best - constant > DECIMAL_ROUNDING * abs(best)]
+    for rival in rivals[rivals.astype(dtype) == best.astype(dtype)]:
+        raise InputError(
+            f"{dtype} cannot tell the {name} {rival:.12g} and {best:.12g} apart. Subtract a "
+            "constant from all rewards, or set JAX_ENABLE_X64=1."
+        )
 
 
 def require_width(low: Any, high: Any) -> None:

@@ -13,6 +13,7 @@ from jaxbandits.checks import Interval, is_traced, number
 from jaxbandits.errors import InputError
 from jaxbandits.gradients.derivative import run_regrets
 from jaxbandits.gradients.play import Runs
+from jaxbandits.interrupts import heeding_interrupts
 from jaxbandits.numerics.stream import seed_words
 from jaxbandits.numerics.wide import Wide
 from jaxbandits.objectives import CVaR, Mean
@@ -33,6 +34,7 @@ class RegretGradient(NamedTuple):
     gradient_stderr: Any
 
 
+@heeding_interrupts()
 def expected_regret(
     policy: Policy,
     arms: Arms,
@@ -64,6 +66,7 @@ def expected_regret(
     return run_regrets(False, *_prepare(policy, arms, *options)).mean()
 
 
+@heeding_interrupts()
 def regret_gradient(
     build: Callable[[Any], tuple[Policy, Arms]],
     parameters: Any,

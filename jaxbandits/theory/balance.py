@@ -34,7 +34,7 @@ def balance(arms: Arms, duels: int, size: int, *, samples: int = 4096, seed: int
     X is a mean of j rewards of the (first) best arm, and G_k the cdf of a mean of j rewards of arm
     k. A finite support is convolved exactly, if that takes at most 2 × 10⁷ terms an arm. Otherwise
     the value is an unbiased Monte Carlo estimate, which cannot resolve α below about
-    1/(32 × samples): there both it and its standard error may be 0.
+    1/(32 × samples): its standard error is never less than that.
 
     Args:
         arms: one problem.
@@ -59,7 +59,9 @@ def balance(arms: Arms, duels: int, size: int, *, samples: int = 4096, seed: int
         )
     arms.check()
     estimates = _estimates(arms, [best, *range(len(gaps))], duels, size, samples, seed)
-    return Balance(estimates.mean(axis=0), estimates.std(axis=0, ddof=1) / BATCHES**0.5, False)
+    # A chance too small for these draws to meet would otherwise come out as 0 ± 0.
+    stderr = np.maximum(estimates.std(axis=0, ddof=1) / BATCHES**0.5, 1 / (BATCHES * samples))
+    return Balance(estimates.mean(axis=0), stderr, exact=False)
 
 
 def _exact(arms: Arms, best: int, duels: int, size: int) -> Any:

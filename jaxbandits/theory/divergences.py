@@ -9,7 +9,7 @@ import numpy as np
 from jaxbandits.checks import is_traced
 from jaxbandits.errors import UndefinedError
 from jaxbandits.numerics.cvar_kinf import kinf_cvar
-from jaxbandits.numerics.derivatives import minus
+from jaxbandits.numerics.derivatives import minus, up_to_order
 from jaxbandits.numerics.kinf import kinf_above
 from jaxbandits.numerics.namespace import numpy_for
 from jaxbandits.protocols import Arms
@@ -30,8 +30,10 @@ def kinf_of_atoms(values: Any, weights: Any, target: Any, bound: Any, alpha: Any
     xp = numpy_for(target)
     values, room = minus(values, xp.asarray(target)[..., None]), minus(bound, target)
     if is_mean(alpha):
-        return kinf_above(values, weights, 0.0, room)
-    return kinf_cvar(values, weights, 0.0, room, alpha)
+        cost = kinf_above(values, weights, 0.0, room)
+    else:
+        cost = kinf_cvar(values, weights, 0.0, room, alpha)
+    return up_to_order(cost, 2, "Kinf has two derivatives only.") if is_traced(cost) else cost
 
 
 def kinf_of_arms(arms: Arms, target: Any, bound: Any, alpha: Any, origin: Any) -> Any:
@@ -39,7 +41,10 @@ def kinf_of_arms(arms: Arms, target: Any, bound: Any, alpha: Any, origin: Any) -
     if is_traced((arms, target, bound, alpha)):
         values, weights = _fine_atoms(arms) if _needs_cells(arms, alpha) else arms.atoms()
         values = minus(values, origin[..., None])
-        return kinf_of_atoms(values, weights, target, minus(bound, origin), alpha)
+        cost = kinf_of_atoms(values, weights, target, minus(bound, origin), alpha)
+        # The best level stays in its cell, where that of the true law would move.
+        refusal = "The CVaR bound of a continuous law has first derivatives only."
+        return up_to_order(cost, 1, refusal) if _needs_cells(arms, alpha) else cost
     if (runs := arms.listed_runs) is None:
         return _on_host(arms, origin + target, bound, alpha)
     step = max(1, ATOMS_HELD // atoms_in_one_problem(arms, alpha))

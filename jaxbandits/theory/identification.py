@@ -55,6 +55,7 @@ def characteristic_time(arms: Arms, bound: float, beta: float | None = None) -> 
         )
     values, masses = zip(*arms.atoms_by_arm(), strict=True)
     best, rivals = int(gaps.argmin()), np.flatnonzero(gaps > 0).tolist()
+    nearest = gaps[rivals].min()
 
     def kinf(arm: int, u: float, end: float) -> tuple[float, float]:
         """The cost of moving an arm's mean towards `end` as far as `u`, and its absolute slope."""
@@ -62,7 +63,8 @@ def characteristic_time(arms: Arms, bound: float, beta: float | None = None) -> 
         return float(cost), float(point) / abs(u - end)
 
     def ends(rival: int) -> tuple[float, float]:
-        return means[rival] + MARGIN * gaps[rival], means[best] - MARGIN * gaps[rival]
+        # Even for a far-off rival, the best arm moves by less than the nearest rival's gap.
+        return means[rival] + MARGIN * gaps[rival], means[best] - MARGIN * nearest
 
     def costs(rival: int, level: float) -> tuple[float, float]:
         """Both Kinf at the u where the rival needs most pulls, (level - Kinf⁻)/Kinf⁺."""

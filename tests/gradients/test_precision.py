@@ -97,3 +97,12 @@ def test_traced_bounds_ignore_a_shift(alpha):
     assert_allclose(
         slopes, [(bounds(POINT + h, 0) - bounds(POINT - h, 0)) / 4e-4 for h in steps], 1e-2
     )
+
+
+def test_constant_arms_that_round_alike_are_refused_only_where_it_matters():
+    low, high = [[1e9 + 0.5]], [[1e9 + 2]]
+    for arms in (Empirical(low + high), Combined([Empirical(low), Empirical(high)])):
+        with pytest.raises(jb.InputError, match=r"1000000000\.5 and 1000000002 apart"):
+            arms.check()
+    for rows in ([*low, *high, [2e9]], [[0.3], [0.1 + 0.2]]):
+        Empirical(rows).check()

@@ -3,11 +3,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import jaxbandits as jb
 from jaxbandits import InputError, arms, theory
 from jaxbandits.numerics.cvar import cvar
 from jaxbandits.numerics.kinf import phi
 from jaxbandits.objectives import CVaR
-from tests.differences import assert_gradient
+from tests.differences import assert_gradient, assert_two_derivatives
 from tests.reference.compare import SIGNIFICANCE
 
 
@@ -90,3 +91,23 @@ def test_boundary_crossing_keeps_small_probabilities():
     found = theory.boundary_crossing([0] * 800 + [1] * 200, 0.2, alpha=0.5)
     assert found == pytest.approx(stats.beta.sf(0.6, 200, 800), rel=1e-9, abs=0)
     assert [theory.boundary_crossing([1, 2], target, 0.5) for target in (0, 2)] == [1, 0]
+
+
+def test_derivatives_that_would_be_wrong_are_refused():
+    def bound(high):
+        return jb.theory.burnetas_katehakis(jb.arms.Uniform([0, 0.1], high), 2, alpha=0.5)
+
+    with pytest.raises(jb.InputError, match="first derivatives only"):
+        jax.eval_shape(jax.hessian(bound), 1.0)
+    with pytest.raises(jb.InputError, match="two derivatives only"):
+        jax.eval_shape(jax.grad(jax.hessian(lambda x: jb.theory.kinf([0, 1], x, 1))), 0.7)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("alpha", [0.7, 1])
+def test_second_derivatives_of_the_bound_on_listed_rewards(alpha):
+    def bound(p):
+        arms = jb.arms.Multinomial(p[:3], p[3:].reshape(2, 3))
+        return jb.theory.burnetas_katehakis(arms, 4, alpha)
+
+    assert_two_derivatives(bound, [0.5, 1, 3, 1, 2, 1.5, 1, 2.5, 4], tolerance=1e-4)

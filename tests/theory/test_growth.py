@@ -8,9 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy.special import ndtr
 
 import jaxbandits as jb
-from jaxbandits.arms import Bernoulli, Beta, Combined, Empirical, Mixture, Multinomial
+from jaxbandits.arms import Bernoulli, Beta, Combined, Empirical, Gaussian, Mixture, Multinomial
 from jaxbandits.numerics.kinf import phi
 from jaxbandits.report import save_regret_plot
 from jaxbandits.study import Study, plan_study
@@ -85,3 +86,8 @@ def test_exact_balance_ignores_a_shift_and_a_far_off_value():
         return balance(arms, duels=3, size=40).value[:2]
 
     assert_allclose([value(1e12, -9), value(0, -1e14)], [value(0, -9)] * 2, rtol=1e-12)
+
+
+def test_a_balance_too_small_to_sample_is_within_its_error():
+    found = balance(Gaussian([9, 0]), duels=1, size=1, samples=16)
+    assert found.value[1] == 0 < ndtr(-9 / 2**0.5) < found.stderr[1]

@@ -41,3 +41,13 @@ def test_refusals():
         characteristic_time(jb.arms.Bernoulli([0.5, 0.5, 0.1]), 1.0)
     with pytest.raises(InputError, match="from 0 to bound"):
         characteristic_time(jb.arms.Bernoulli([0.5, 0.1]), 0.5)
+
+
+def test_a_far_off_arm_takes_a_tiny_but_positive_share():
+    values, weights = [0, 1e7, 1e7 + 1], [[0, 1, 2], [0, 2, 1], [1, 0, 1]]
+    two, three = (
+        characteristic_time(jb.arms.Multinomial(values, weights[:count]), 1e7 + 1)
+        for count in (2, 3)
+    )
+    assert three.time == pytest.approx(two.time, rel=1e-6)
+    assert 0 < three.weights[2] < 1e-6
