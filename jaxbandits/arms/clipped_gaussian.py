@@ -85,10 +85,11 @@ class ClippedGaussian(Arms):
     def shortfall(self, x: Any) -> Any:
         xp, x, loc, scale, low, high = floats(x, self.loc, self.scale, self.low, self.high)
         # It is the integral of the cdf up to x. As in `mean`, a narrow one goes by quadrature.
-        width = distance_below(low, xp.where(x >= high, high, x))
+        end = xp.where(x >= high, high, xp.where(x < low, low, x))
+        width = end - low
         start, span = (low - loc) / scale, width / scale
         narrow = width * _mean_cdf(start, span)
-        wide = scale * (normal_shortfall(start + span) - normal_shortfall(start))
+        wide = scale * (normal_shortfall((end - loc) / scale) - normal_shortfall(start))
         return xp.where(span < 1, narrow, wide) + distance_below(high, x)
 
     def cdf(self, x: Any) -> Any:

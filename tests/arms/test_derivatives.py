@@ -101,8 +101,11 @@ def test_so_do_those_of_a_mixture_with_the_family_in_float32(name):
 
 
 @slow
-def test_a_concentrated_beta_law():
-    assert_two_derivatives(lambda p: Beta(p[1:2], p[2:]).cvar(p[0])[0], [1e-3, 300, 500])
+@pytest.mark.parametrize(
+    ("family", "point"), [(Beta, [1e-3, 300, 500]), (ClippedGaussian, [1e-4, 0.5, 0.01, 0.1, 1])]
+)
+def test_the_far_tail_of_a_concentrated_law(family, point):
+    assert_two_derivatives(lambda p: of_columns(family)(p[1:]).cvar(p[0])[0], point)
 
 
 @slow
@@ -113,7 +116,6 @@ def test_a_concentrated_beta_law():
         (of_columns(Pareto), [0.5, 1], 1e-2),
         (of_columns(Beta), [0.05, 300], 0.7),
         (of_columns(StudentT), [1.2, 1, 1], 1e-4),
-        (of_columns(ClippedGaussian), [0.5, 0.01, 0.1, 1], 1e-4),
     ],
 )
 def test_extreme_shapes_in_float32(build, point, alpha):
@@ -159,6 +161,11 @@ def test_the_traced_beta_density_keeps_its_digits():
     expected = stats.beta.logpdf(x, arms.a, arms.b)
     assert_allclose(arms.log_density(x), expected, atol=1e-8)
     assert_allclose(jax.jit(Beta.log_density)(arms, x), expected, atol=1e-4)
+
+
+def test_a_far_off_clip_changes_nothing():
+    clipped = jax.jit(lambda loc: ClippedGaussian([loc], 1, -1e8, 1e8).shortfall(0.3))(0.5)
+    assert_allclose(clipped, Gaussian([0.5]).shortfall(0.3), rtol=1e-6)
 
 
 def test_a_third_derivative_is_refused_and_so_is_a_second_without_the_density():
