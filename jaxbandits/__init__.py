@@ -4,8 +4,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from jaxbandits import arms, data, extend, objectives, policies, protocols, testing, theory
-from jaxbandits.advice import recommend
+from jaxbandits.interrupts import heeding_interrupts
+
+with heeding_interrupts():  # These bring in JAX and SciPy, which takes a second.
+    from jaxbandits import arms, data, extend, objectives, policies, protocols, testing, theory
+    from jaxbandits.advice import recommend
 from jaxbandits.errors import InputError
 from jaxbandits.gradients import expected_regret, regret_gradient
 from jaxbandits.numerics.cvar import cvar

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import pytest
 
+import jaxbandits as jb
 from jaxbandits.cli.common import stopping_on_signals
 from jaxbandits.interrupts import heeding_interrupts
 
@@ -42,3 +43,12 @@ def test_a_command_ends_as_interrupted_even_if_a_library_catches_the_signal(disg
 
     with pytest.raises(KeyboardInterrupt), stopping_on_signals():
         library()
+
+
+def test_a_simulation_stops_at_a_dropped_interrupt():
+    class Interrupted(jb.arms.Bernoulli):
+        def check(self):
+            Unlucky()
+
+    with pytest.raises(KeyboardInterrupt):
+        jb.simulate(jb.policies.ucb(), Interrupted([0.2, 0.8]), horizon=2, runs=1)

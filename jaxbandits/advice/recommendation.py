@@ -19,10 +19,12 @@ from jaxbandits.advice.shares import Floats, Integers
 from jaxbandits.checks import SHARE, Interval, flag, is_traced, number, whole_number
 from jaxbandits.data import RewardTable, read_frame
 from jaxbandits.errors import InputError
+from jaxbandits.interrupts import heeding_interrupts
 
 MOST_FIELDS = 10**9
 
 
+@heeding_interrupts()
 def recommend(
     rewards: Any,
     *,

@@ -6,10 +6,12 @@ from typing import Annotated
 
 import typer
 
-from jaxbandits.cli import example, list_names, merge, recommend, report, run
-from jaxbandits.cli.compile_cache import keeping_compiled_code
 from jaxbandits.interrupts import heeding_interrupts
-from jaxbandits.report.style import without_latex
+
+with heeding_interrupts():  # These bring in pandas and Matplotlib, which takes a second.
+    from jaxbandits.cli import example, list_names, merge, recommend, report, run
+    from jaxbandits.cli.compile_cache import keeping_compiled_code
+    from jaxbandits.report.style import without_latex
 
 app = typer.Typer(
     no_args_is_help=True,

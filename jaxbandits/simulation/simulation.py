@@ -14,6 +14,7 @@ from jaxbandits.arms.weather import under_weather
 from jaxbandits.checks import is_traced, whole_number
 from jaxbandits.engine import Chunk, in_batches
 from jaxbandits.errors import InputError
+from jaxbandits.interrupts import heeding_interrupts
 from jaxbandits.numerics.stream import run_keys
 from jaxbandits.protocols import Arms, Objective, Policy, Recorder
 from jaxbandits.simulation.backlog import Backlog
@@ -199,6 +200,7 @@ class Simulation:
         return problems, Chunk.of(policy, problems, recorder, keys, padded(self._scorer.times))
 
 
+@heeding_interrupts()
 def simulate(
     policy: Policy,
     arms: Arms,

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from jaxbandits.checks import whole_number
 from jaxbandits.engine import LastPull
 from jaxbandits.errors import InputError
+from jaxbandits.interrupts import heeding_interrupts
 from jaxbandits.protocols import Arms, Objective, Policy
 from jaxbandits.simulation.simulation import Simulation
 from jaxbandits.simulation.sizes import MAX_RUNS
@@ -67,6 +68,7 @@ class _Indifferent(Objective):
         return np.zeros(arms.num_arms)
 
 
+@heeding_interrupts()
 def watch(
     policy: Policy, arms: Arms, *, horizon: int, seed: int = 0, run: int = 0, batch_size: int = 1
 ) -> Trace:
