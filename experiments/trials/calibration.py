@@ -14,7 +14,7 @@ import pandas as pd
 from designs import ARMS, SD, Design, advise, shortfalls
 from scipy import stats
 
-TRIALS = {1.0: 800, 0.2: 200}
+TRIALS = {1.0: 800, 0.2: 400}
 BOTH = (False, True)
 DESIGNS = [
     Design(*levels) for levels in itertools.product((3, 10, 30), (1, 20), BOTH, (1, 4), BOTH, BOTH)
@@ -67,6 +67,13 @@ def score(design: Design, alpha: float, rng: np.random.Generator, tied: bool) ->
 
 def summary(rows: pd.DataFrame) -> pd.DataFrame:
     """The worst design of each α and number of seasons."""
+    at_one = [
+        "ls_picks_best",
+        "t_ruled_out",
+        "environment_t_ruled_out",
+        "environment_t_best_ruled_out",
+    ]
+    rows = rows.reindex(columns=rows.columns.union(at_one))
     rows = rows.assign(
         picks_less_ls=rows.picks_best - rows.ls_picks_best,
         power=rows.ruled_out / rows.t_ruled_out,
@@ -81,11 +88,12 @@ def summary(rows: pd.DataFrame) -> pd.DataFrame:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of trials")
+    parser.add_argument("--alpha", type=float, choices=TRIALS, help="only this one")
     parser.add_argument("--tied", action="store_true")
     options = parser.parse_args()
     rows = []
     for alpha, count in TRIALS.items():
-        if options.tied and alpha < 1:
+        if options.alpha not in (None, alpha) or (options.tied and alpha < 1):
             continue
         for seed, design in enumerate(DESIGNS + LOCAL):
             rng, trials = np.random.default_rng(seed), round(count * options.scale)

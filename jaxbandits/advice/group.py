@@ -1,5 +1,7 @@
 """Means, CVaRs and their errors, for arms of a trial that can all be compared."""
 
+from typing import Any
+
 import numpy as np
 
 from jaxbandits.advice.arm import Limits
@@ -52,12 +54,12 @@ class Group:
             self.cvars = np.array([empirical_cvar(row, self.terms.alpha) for row in self.outcomes])
 
     def mean_interval(self, k: int) -> Limits | None:
-        """A t interval over seasons, widened to hold for seasons as skewed as an exponential."""
+        """A t interval over seasons, widened for their skew."""
         seasons = self.outcomes.shape[1]
         if seasons == 1:
             return None
         error = np.sqrt(self._season_variance[k] / (seasons - 1))
-        half = (1 + 4 / (seasons + 2)) * t_quantile(seasons - 1) * error
+        half = _for_skew(seasons) * t_quantile(seasons - 1) * error
         return self._interval(k, self.means[k], half, half, self._mean_doubt[k])
 
     def cvar_interval(self, k: int, rng: np.random.Generator) -> Limits | None:
@@ -118,7 +120,13 @@ class Group:
         seasons = table.shape[1]
         influence = np.minimum(table - np.quantile(table, alpha, axis=1, keepdims=True), 0) / alpha
         own = of_differences(np.atleast_2d(np.cov(influence, ddof=0))) / max(seasons - 1, 1)
-        met = (~self.seasons.missed).sum(axis=1)
-        own_df = np.maximum(alpha * np.minimum.outer(met, met) - 1, 0)
+        grown = (~self.seasons.missed).sum(axis=1)
+        fewer = np.minimum.outer(grown, grown)
+        own, own_df = own * _for_skew(fewer) ** 2, np.maximum(alpha * fewer - 1, 0)
         variance = (POOLED_WEIGHT * variance / alpha + own_df * own) / (POOLED_WEIGHT + own_df)
         return variance + of_differences(self._cvar_doubt), np.minimum(df, POOLED_WEIGHT + own_df)
+
+
+def _for_skew(seasons: Any) -> Any:
+    """By this factor a t interval must grow to hold 95% for an exponential law."""
+    return 1 + 4 / (seasons + 2)

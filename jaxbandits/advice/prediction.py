@@ -34,10 +34,13 @@ class Seasons:
             return fit.seasons - (among @ fit.seasons / np.maximum(among.sum(axis=1), 1))[:, None]
 
         self._leverage = centred(seen)
-        squares = (seen * self._leverage**2).sum(axis=1) + (self.spread or 1) / SLOPE_SD**2
+        # A season's effect absorbs 1/m of the departure of each of its m arms.
+        shown = seen * (1 - 1 / seen.sum(axis=0))
+        squares = (shown * self._leverage**2).sum(axis=1) + (self.spread or 1) / SLOPE_SD**2
         slopes = ((residuals * self._leverage).sum(axis=1) / squares)[:, None]
-        unexplained = (seen * (residuals - slopes * self._leverage) ** 2).sum(axis=1)
-        scatter = (_POOLED_WEIGHT * self.spread + unexplained) / (_POOLED_WEIGHT + seen.sum(1) - 1)
+        unexplained = ((residuals - shown * slopes * self._leverage) ** 2).sum(axis=1)
+        own_df = np.maximum(shown.sum(axis=1) - 1, 0)
+        scatter = (_POOLED_WEIGHT * self.spread + unexplained) / (_POOLED_WEIGHT + own_df)
         self.expected = additive + np.where(seen, residuals, slopes * centred(self.missed))
         self._scatter = np.sqrt(scatter)[:, None]
         self._slope_error = np.sqrt(scatter / squares)[:, None]
