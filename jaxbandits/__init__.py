@@ -1,6 +1,5 @@
 """A massively parallel bandit simulator in JAX."""
 
-from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,12 +11,20 @@ with heeding_interrupts():  # These bring in JAX and SciPy, which takes a second
 from jaxbandits.errors import InputError
 from jaxbandits.gradients import expected_regret, regret_gradient
 from jaxbandits.numerics.cvar import cvar
-from jaxbandits.simulation import Result, Simulation, Trace, simulate, undersampling, watch
+from jaxbandits.simulation import (
+    Result,
+    Simulation,
+    Trace,
+    make_step,
+    simulate,
+    undersampling,
+    watch,
+)
 
 if TYPE_CHECKING:
     from jaxbandits.study import StudyResults
 
-__version__ = version("jaxbandits")
+__version__ = "0.1.0"
 
 
 def load(
@@ -40,6 +47,7 @@ __all__ = [
     "expected_regret",
     "extend",
     "load",
+    "make_step",
     "objectives",
     "policies",
     "protocols",

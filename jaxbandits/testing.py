@@ -143,7 +143,7 @@ def _pulls(policy: Policy, problems: Arms, setting: Setting, runs: Any) -> Any:
 
 @jax.jit
 def _play(chunk: Chunk, setting: Setting) -> Any:
-    return chunk.advance(chunk.start(setting), chunk.checkpoints[-1])
+    return chunk.play_block(chunk.start(setting), 0, HORIZON)
 
 
 def _require(holds: Any, rule: str) -> None:

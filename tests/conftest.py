@@ -1,5 +1,6 @@
 import pytest
 
+from jaxbandits import tuning
 from jaxbandits.registry import ARMS, OBJECTIVES, POLICIES
 
 
@@ -16,3 +17,11 @@ def own_registries(monkeypatch):
     """Forget whatever the test registers."""
     for registry in (ARMS, OBJECTIVES, POLICIES):
         monkeypatch.setattr(registry, "users", dict(registry.users))
+
+
+@pytest.fixture(params=[tuning.CPU, tuning.ACCELERATOR], ids=lambda tuned: tuned.name)
+def each_tuning(request, monkeypatch):
+    """Run the test under both tunings."""
+    monkeypatch.setenv(tuning.VARIABLE, request.param.name)
+    with tuning.using(request.param):
+        yield

@@ -6,7 +6,6 @@ from functools import partial
 from reprlib import repr as brief
 from typing import Any
 
-import jax
 import numpy as np
 from jax import Array
 
@@ -16,6 +15,7 @@ from jaxbandits.arms.ranges import pooled
 from jaxbandits.checks import whole_number
 from jaxbandits.errors import InputError, UndefinedError
 from jaxbandits.module import static
+from jaxbandits.numerics.loops import switch
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.protocols import Arms, Rewards
 from jaxbandits.registry import ARMS
@@ -68,9 +68,8 @@ class Piecewise(Nested):
         def draw(phase: Arms) -> Array:
             return phase.sample(arm, rng).astype(float)
 
-        # All runs share the time, so only the current phase is drawn from.
         current = (rng.step >= np.array(self.starts[1:], np.uint32)).sum()
-        return jax.lax.switch(current, [partial(draw, phase) for phase in self.members])
+        return switch(current, [partial(draw, phase) for phase in self.members])
 
     def mean(self) -> Any:
         raise self._lacks("mean")

@@ -3,6 +3,7 @@
 from jaxbandits.engine.batches import in_batches
 from jaxbandits.engine.loop import Chunk, Progress
 from jaxbandits.engine.recorders import LastPull, Monitored, PullCounts, Together
+from jaxbandits.engine.step import first_state, step
 
 __all__ = [
     "Chunk",
@@ -11,5 +12,7 @@ __all__ = [
     "Progress",
     "PullCounts",
     "Together",
+    "first_state",
     "in_batches",
+    "step",
 ]

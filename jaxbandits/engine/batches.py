@@ -10,6 +10,7 @@ from jaxbandits.engine.vectorise import with_run_axis
 from jaxbandits.module import Module, static
 from jaxbandits.numerics.axes import where
 from jaxbandits.numerics.choice import ArmSet
+from jaxbandits.numerics.loops import repeat
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.protocols import Policy, Setting
 
@@ -71,7 +72,7 @@ class Batched(Policy):
 
         # A loop of no steps leaves the state in place, where a `cond` or a `where` would copy it.
         due = jnp.where(state.filled + 1 == self.size, self.size, 0).astype(jnp.int32)
-        known = jax.lax.fori_loop(jnp.int32(0), due, learn, state.known)
+        known = repeat(due, learn, state.known)
 
         waiting = state.waiting.without(arm)
         every_arm = ArmSet.of(jnp.ones((state.num_arms, *arm.shape), bool))

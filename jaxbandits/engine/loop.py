@@ -2,26 +2,26 @@
 
 from typing import Any, Self
 
-import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandits.engine.vectorise import run_axis_last, sample_all_runs, with_run_axis
+from jaxbandits.engine.step import first_state, step, strongly_typed
+from jaxbandits.engine.vectorise import run_axis_last, with_run_axis
 from jaxbandits.module import Module
-from jaxbandits.numerics.fusion import materialize
-from jaxbandits.numerics.stream import Stream
-from jaxbandits.protocols import Arms, Policy, Pull, Recorder, Setting
+from jaxbandits.numerics.axes import put, take
+from jaxbandits.numerics.loops import while_any
+from jaxbandits.protocols import Arms, Policy, Recorder, Setting
 
 
 class Progress(Module):
     """All that changes while a chunk runs."""
 
-    t: Array
-    slot: Array  # the next checkpoint
     state: Any
     record: Any
-    snapshots: Any  # the record at each checkpoint reached, along a new first axis
+    snapshots: Any  # the record at each checkpoint, along a new first axis
+    slot: Array  # the first checkpoint at or after the latest pull
+    finished: Array  # whether all runs have stopped, so that later snapshots would repeat it
 
 
 class Chunk(Module):
@@ -48,54 +48,74 @@ class Chunk(Module):
     def start(self, setting: Setting) -> Progress:
         """The runs before their first pull."""
         setting = setting.replace(batch=self.key_words[0].shape)
-        state = self.policy.init(setting)
-        record = self.recorder.init(setting, self.policy, state)
+        state = first_state(self.policy, setting)
+        record = strongly_typed(self.recorder.init(setting, self.policy, state))
         snapshots = jax.tree.map(
             lambda leaf: jnp.zeros((len(self.checkpoints), *leaf.shape), leaf.dtype),
             self.recorder.snapshot(record),
         )
-        zero = jnp.int32(0)
-        progress = Progress(zero, zero, state, record, snapshots)
-        # A weakly typed leaf would change type in the loop, and cause a second compilation.
-        return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), progress)
+        return Progress(state, record, snapshots, jnp.int32(0), jnp.zeros((), bool))
 
-    def advance(self, progress: Progress, stop: Array) -> Progress:
-        """Pull until `stop` pulls are made, which is at most the last checkpoint.
+    def play_block(self, progress: Progress, t: Array | int, size: int) -> Progress:
+        """Scan `size` pulls after the first `t`, which must not pass the last checkpoint.
 
-        It is a `lax.scan` over pulls but for its length, which is traced. One compilation thus
-        serves blocks of any length, and a chunk whose runs have all stopped skips to the end.
+        Nothing in it makes the host wait. Every pull overwrites the snapshot of the next
+        checkpoint, so that a block can span any number of them without a test.
+        """
+
+        def pull(progress: Progress, place: tuple[Array, Array]) -> tuple[Progress, None]:
+            t, slot = place
+            state, record = self._pull(t, progress.state, progress.record)
+            snapshots = self._with_snapshot(progress.snapshots, slot, record)
+            return progress.replace(state=state, record=record, snapshots=snapshots), None
+
+        steps, checkpoints = jnp.arange(size, dtype=jnp.int32), jnp.asarray(self.checkpoints)
+        ahead = take(checkpoints, jnp.minimum(progress.slot + steps, len(checkpoints) - 1))
+        slots = progress.slot + (ahead[:, None] <= t + steps).sum(axis=0, dtype=jnp.int32)
+        progress, _ = jax.lax.scan(pull, progress, (t + steps, slots))
+        return progress.replace(slot=slots[-1], finished=self._is_finished(progress.record))
+
+    def play_until(self, progress: Progress, t: Array, stop: Array) -> Progress:
+        """Make the pulls from `t` to `stop`, or until all runs have stopped.
+
+        It tests after every pull, which costs a CPU less than a snapshot does.
         """
         checkpoints = jnp.asarray(self.checkpoints)
 
-        def to_next_checkpoint(progress: Progress) -> Progress:
-            slot = progress.slot
+        def to_next_checkpoint(carry: tuple[Array, Progress]) -> tuple[Array, Progress]:
+            t, progress = carry
+            slot = progress.slot + (checkpoints[progress.slot] == t)
             end = jnp.minimum(checkpoints[slot], stop)
-            _, state, record = jax.lax.while_loop(
-                lambda carry: (carry[0] < end) & ~jnp.all(self.recorder.stopped(carry[2])),
-                lambda carry: self._pull(*carry),
-                (progress.t, progress.state, progress.record),
+            t, state, record = while_any(
+                lambda carry: (carry[0] < end) & ~self._is_finished(carry[2]),
+                lambda carry: (carry[0] + 1, *self._pull(*carry)),
+                (t, progress.state, progress.record),
             )
-            # A block that stops short leaves a snapshot that the next block overwrites.
-            snapshots = jax.tree.map(
-                lambda kept, leaf: kept.at[slot].set(leaf),
-                progress.snapshots,
-                self.recorder.snapshot(record),
-            )
-            return Progress(end, slot + (end == checkpoints[slot]), state, record, snapshots)
+            snapshots = self._with_snapshot(progress.snapshots, slot, record)
+            return t, Progress(state, record, snapshots, slot, self._is_finished(record))
 
-        return jax.lax.while_loop(lambda progress: progress.t < stop, to_next_checkpoint, progress)
+        def unfinished(carry: tuple[Array, Progress]) -> Array:
+            return (carry[0] < stop) & ~carry[1].finished
 
-    def _pull(self, t: Array, state: Any, record: Any) -> tuple[Array, Any, Any]:
-        rng = Stream.of_runs(self.key_words).at_step(t)
-        select_rng, reward_rng, update_rng = rng.split(3)
+        return while_any(unfinished, to_next_checkpoint, (t, progress))[1]
 
-        arm = self.policy.select(state, t, select_rng)
-        chex.assert_shape(arm, rng.batch, custom_message="select must return one arm.")
-        chex.assert_type(arm, int, custom_message="select must return an integer.")
-        arm = arm.astype(jnp.int32)
-        reward = sample_all_runs(self.arms, arm, reward_rng)
-        chex.assert_shape(reward, rng.batch, custom_message="sample must return one reward.")
-        reward = materialize(reward.astype(float))
+    def final_record(self, setting: Setting) -> Any:
+        """The record at the horizon, by one scan, for a caller that is itself compiled."""
+        start = self.start(setting)
+        carry = jnp.int32(0), start.state, start.record
+        return jax.lax.scan(
+            lambda carry, _: ((carry[0] + 1, *self._pull(*carry)), None),
+            carry,
+            length=setting.horizon,
+        )[0][2]
 
-        record = self.recorder.update(record, Pull(t, self.policy, state, arm, reward))
-        return t + 1, self.policy.update(state, arm, reward, update_rng), record
+    def _pull(self, t: Array, state: Any, record: Any) -> tuple[Any, Any]:
+        state, pull = step(self.policy, self.arms, self.key_words, t, state)
+        return state, self.recorder.update(record, pull)
+
+    def _with_snapshot(self, snapshots: Any, slot: Array, record: Any) -> Any:
+        latest = self.recorder.snapshot(record)
+        return jax.tree.map(lambda kept, leaf: put(kept, slot, leaf), snapshots, latest)
+
+    def _is_finished(self, record: Any) -> Array:
+        return jnp.all(self.recorder.stopped(record))

@@ -46,8 +46,8 @@ def run_axis_last(problems: Arms) -> Arms:
 
 
 def sample_all_runs(arms: Arms, arm: Array, rng: Stream) -> Array:
-    """One reward for each run, from arms whose parameters are `[K, runs]`."""
-    if arms.run_axis:
+    """One reward for each run, from arms whose parameters are `[K, runs]`, or `[K]` for one."""
+    if arms.run_axis or not rng.batch:
         return arms.sample(arm, rng)
 
     def sample(parameters: list[Any], arm: Array, rng: Stream) -> Array:

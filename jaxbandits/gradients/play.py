@@ -59,8 +59,7 @@ def play(
         return Chunk.of(player, problems, Together(recorders), keys, np.array([horizon], np.int32))
 
     def play_chunk(indices: Array) -> tuple[Array, list[Array]]:
-        chunk = chunk_of(indices)
-        counts, *scores = chunk.advance(chunk.start(runs.setting), jnp.int32(horizon)).record
+        counts, *scores = chunk_of(indices).final_record(runs.setting)
         counts = jnp.where(counts.sum(axis=0) == horizon, counts, jnp.nan)
         record = (counts, scores[0].terms if scores else [])
         return jax.tree.map(lambda leaf: jnp.moveaxis(leaf, -1, 0), record)

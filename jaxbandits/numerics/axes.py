@@ -48,6 +48,12 @@ def put(flat: Array, index: Array, values: Array) -> Array:
     )
 
 
+def put_some(flat: Array, index: Array, values: Array, wanted: Array) -> Array:
+    """`flat` with `values` at the distinct places `index`, but only where they are `wanted`."""
+    index = jnp.where(wanted, index, len(flat))
+    return flat.at[index].set(values, mode="drop", unique_indices=True, wrap_negative_indices=False)
+
+
 def take_windows(flat: Array, starts: Array, size: int) -> Array:
     """The `size` consecutive entries from each of `starts` on, along a new last axis."""
 
@@ -55,13 +61,6 @@ def take_windows(flat: Array, starts: Array, size: int) -> Array:
         return jax.lax.dynamic_slice_in_dim(flat, start, size, allow_negative_indices=False)
 
     return jnp.vectorize(window, signature="()->(n)")(starts) if starts.ndim else window(starts)
-
-
-def put_windows(flat: Array, starts: Array, values: Array) -> Array:
-    """`flat` with each row of `values` written from its start on. The windows are disjoint."""
-    if starts.ndim == 0:
-        return jax.lax.dynamic_update_slice(flat, values, [starts], allow_negative_indices=False)
-    return put(flat, starts[..., None] + leading_index(values.shape[-1], 0), values)
 
 
 def pick(per_arm: Tree, arm: Array) -> Tree:

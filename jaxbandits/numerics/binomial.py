@@ -2,16 +2,18 @@
 
 import math
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
 from jaxbandits.numerics.fusion import materialize
 from jaxbandits.numerics.kl import deviance
+from jaxbandits.numerics.loops import while_any
 from jaxbandits.numerics.stream import Stream, open_unit
-from jaxbandits.numerics.variates import UNDRAWN, stirling_error, until_accepted
+from jaxbandits.numerics.variates import UNDRAWN, Rejection, stirling_error, until_accepted
 
 _LEAST_MEAN_FOR_REJECTION = 10
+_LONGEST_WALK = 38  # Below that mean, more hits have a chance under 1e-11.
+LOG_ODDS = 65 * math.log(2)
 
 
 def binomial(trials: Array, marked: Array, total: Array, rng: Stream) -> Array:
@@ -33,6 +35,11 @@ def binomial(trials: Array, marked: Array, total: Array, rng: Stream) -> Array:
     return materialize(jnp.where(rare == marked, hits, trials - hits))
 
 
+def rarely_exceeded(mean: float) -> int:
+    """What a sum of coins with this `mean` passes with a chance below 2⁻⁶⁴ (Bernstein)."""
+    return math.ceil(mean + math.sqrt(2 * LOG_ODDS * mean) + 2 * LOG_ODDS / 3)
+
+
 def _by_inversion(n: Array, p: Array, rng: Stream) -> Array:
     """Walk up the masses from 0 until they exceed a uniform draw."""
     odds = p / (1 - p)
@@ -46,11 +53,10 @@ def _by_inversion(n: Array, p: Array, rng: Stream) -> Array:
         on = walks_on(*carry)
         return hits + on, mass * odds * (n - hits) / (hits + 1), jnp.where(on, left - mass, 0)
 
-    def unfinished(carry: tuple[Array, Array, Array]) -> Array:
-        return walks_on(*carry).sum(dtype=jnp.int32) > 0
-
     start = jnp.zeros_like(p), jnp.exp(n * jnp.log1p(-p)), rng.uniform(p.shape)
-    return jax.lax.while_loop(unfinished, walk, start)[0].astype(jnp.int32)
+    return while_any(lambda carry: walks_on(*carry), walk, start, _LONGEST_WALK)[0].astype(
+        jnp.int32
+    )
 
 
 def _by_rejection(trials: Array, p: Array, wanted: Array, rng: Stream) -> Array:
@@ -77,7 +83,8 @@ def _by_rejection(trials: Array, p: Array, wanted: Array, rng: Stream) -> Array:
         too_rare = jnp.log(test / (a / (edge * edge) + b)) + log_hat > log_mass(offset)
         return jnp.where(outside | too_rare, UNDRAWN, offset)
 
-    offset = until_accepted(propose, jnp.where(wanted, UNDRAWN, jnp.zeros_like(p)), rng)
+    undrawn = jnp.where(wanted, UNDRAWN, jnp.zeros_like(p))
+    offset = until_accepted(propose, undrawn, Rejection(0.295, 0.0), rng)
     return mode.astype(jnp.int32) + offset.astype(jnp.int32)
 
 

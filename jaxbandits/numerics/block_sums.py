@@ -9,6 +9,7 @@ from jax import Array
 from jaxbandits.module import Module
 from jaxbandits.numerics.axes import one_hot, pick, where
 from jaxbandits.numerics.fusion import materialize
+from jaxbandits.numerics.loops import while_any
 from jaxbandits.numerics.pages import Pages
 from jaxbandits.numerics.wide import Wide
 
@@ -62,8 +63,8 @@ class BlockSums(Module):
             total_before, begun_before = self._stretch(arm, begun)
             return where(whole, (later + total.value, total_before, begun_before), carry)
 
-        later, total, begun = jax.lax.while_loop(
-            lambda carry: (carry[2] > start).sum(dtype=jnp.int32) > 0,
+        later, total, begun = while_any(
+            lambda carry: carry[2] > start,
             step_back,
             (jnp.zeros(end.shape, float), total, begun),
         )

@@ -2,8 +2,7 @@
 
 Three facts make it cheap:
 
-1. Dir(1ⁿ⁺¹) weights are the gaps between n uniform points, of which N ~ Binomial(n, α) fall below
-   α. So the CVaR is the Dir(1ᴺ⁺¹)-weighted mean of the N + 1 lowest values.
+1. The CVaR is a Dirichlet mean of the N + 1 lowest values, as `dirichlet_weights` explains.
 2. A group of m neighbouring values has a Gamma(m) weight in all, and within the group the weights
    are again Dirichlet, independently. The group weights alone pin the CVaR to a narrow bracket.
 3. Only the argmax matters. The weights within groups are drawn just for arms whose brackets
@@ -23,7 +22,8 @@ from jax import Array
 from jaxbandits.checks import is_traced
 from jaxbandits.module import Module, static
 from jaxbandits.numerics.axes import leading_index, take, take_windows, where
-from jaxbandits.numerics.binomial import binomial
+from jaxbandits.numerics.binomial import LOG_ODDS
+from jaxbandits.numerics.dirichlet_weights import tail_sizes
 from jaxbandits.numerics.fusion import materialize
 from jaxbandits.numerics.sorted_rewards import Cuts, SortedRewards
 from jaxbandits.numerics.stream import Stream, fine_unit
@@ -31,7 +31,6 @@ from jaxbandits.numerics.variates import gamma
 from jaxbandits.numerics.worklist import next_tasks
 
 MEMBERS_AT_ONCE = 16
-LOG_ODDS = 65 * math.log(2)
 
 
 class RankGroups(Cuts):
@@ -83,8 +82,7 @@ def contending_cvars(rewards: SortedRewards, alpha: Array, rng: Stream) -> Array
     `rewards` must be cut by `RankGroups` at this `alpha`. Each arm's bound is one more value.
     """
     tail_rng, group_rng, member_rng = rng.split(3)
-    ones = jnp.ones(rewards.counts.shape, float)
-    kept = 1 + binomial(rewards.counts, alpha * ones, ones, tail_rng)
+    kept = tail_sizes(rewards.counts, alpha, tail_rng)
 
     whole_sizes, sums = rewards.between_cuts()
     low, high = rewards.values, _append(rewards.values[1:], rewards.values[-1])
@@ -101,8 +99,8 @@ def contending_cvars(rewards: SortedRewards, alpha: Array, rng: Stream) -> Array
     centres = low[0] + above_least / total
     brackets = Brackets(centres, *_error_bounds(weights * spans / total, sizes, whole))
 
-    groups = Groups(rewards.starts + rewards.ranks, sizes, weights)
-    return _settle(brackets, rewards.pool, groups, member_rng)
+    groups = Groups(rewards.lists.starts + rewards.ranks, sizes, weights)
+    return _settle(brackets, rewards.lists.pool, groups, member_rng)
 
 
 def _append(groups: Array, last: Any) -> Array:

@@ -1,5 +1,6 @@
 """Sums of rewards that compare without rounding away a tie."""
 
+import operator
 from typing import Any
 
 import jax
@@ -39,6 +40,10 @@ class Accounting(Module):
     def accumulate(self, total: Sum, term: Array) -> Sum:
         """`total + sum_of(term)`, in fewer steps, for inner loops."""
         return total + term if self.fits_int32 else total.plus_unrounded(term)
+
+    def total(self, terms: Array) -> Sum:
+        """The sum of terms along their first axis."""
+        return jax.lax.reduce(self.sum_of(terms), self.zeros(()), operator.add, (0,))
 
     def zeros(self, shape: tuple[int, ...]) -> Sum:
         """Empty sums."""

@@ -5,8 +5,12 @@ from functools import partial
 from typing import Any, TypeVar
 
 import jax
+import jax.numpy as jnp
+from jax import Array
 from jax.custom_batching import sequential_vmap
 from jax.experimental.xla_metadata import set_xla_metadata
+
+from jaxbandits import tuning
 
 Tree = TypeVar("Tree")
 
@@ -22,13 +26,29 @@ def materialize(values: Tree) -> Tree:
     return jax.lax.platform_dependent(values, cpu=_opaque_identity, default=_identity)
 
 
-def as_one_kernel(function: Callable[[Tree], Tree]) -> Callable[[Tree], Tree]:
-    """Have a CPU compile `function`, loops and all, as one piece of machine code.
+def fence(values: Tree) -> Tree:
+    """Return `values` unchanged, computed before anything that uses them.
 
-    Otherwise each operation of each iteration is dispatched apart, for some 30 ns. The function
-    must not scatter or sort.
+    An accelerator's compiler would move a read of the state into the kernel that overwrites it,
+    and then copy the state to keep the two apart.
+    """
+    return jax.lax.optimization_barrier(values) if tuning.active().lockstep else values
+
+
+def for_each_run(work: Callable[[Array, Tree], Tree], carry: Tree, runs: int) -> Tree:
+    """Apply `work(run, carry)`, a loop of small steps, for each run in turn.
+
+    A CPU compiles the whole as one scalar machine loop, as in C. Otherwise each operation of each
+    iteration is dispatched apart, for some 30 ns. The work must not scatter or sort.
     """
 
+    def in_turn(carry: Tree) -> Tree:
+        return jax.lax.fori_loop(jnp.int32(0), jnp.int32(runs), work, carry)
+
+    return jax.lax.platform_dependent(carry, cpu=_as_one_kernel(in_turn), default=in_turn)
+
+
+def _as_one_kernel(function: Callable[[Tree], Tree]) -> Callable[[Tree], Tree]:
     def kernel(values: Tree) -> Tree:
         traced = jax.make_jaxpr(function)(values)
 

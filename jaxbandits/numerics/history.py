@@ -8,9 +8,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxbandits import tuning
 from jaxbandits.module import Module
 from jaxbandits.numerics.axes import leading_index, pick, put, run_index, take
 from jaxbandits.numerics.fusion import materialize
+from jaxbandits.numerics.loops import repeat
 from jaxbandits.numerics.tally import Tally
 
 Tree = TypeVar("Tree")
@@ -71,6 +73,11 @@ class History(Module):
         """`[K, ...]`: each arm's mean reward, or 0 if it has none."""
         return self.tally.means
 
+    @property
+    def capacity(self) -> int:
+        """The most rewards that a run can hold."""
+        return len(self.rewards) * ROW
+
     def add(self, arm: Array, reward: Array) -> Self:
         """The history after `arm` has paid `reward`."""
         index = pick(self.counts, arm)
@@ -100,10 +107,12 @@ class History(Module):
         """
         depth = self.rows_used.ndim
         columns, arms = leading_index(ROW, depth), leading_index(len(self.counts), depth)
+        lockstep = tuning.active().lockstep
+        rows = len(self.rewards) if lockstep else ROWS_PER_BLOCK
 
         def block_sums(number: Array) -> Tree:
             reward, owner, filled = (
-                jax.lax.dynamic_slice_in_dim(part, number * ROWS_PER_BLOCK, ROWS_PER_BLOCK)
+                jax.lax.dynamic_slice_in_dim(part, number * rows, rows)
                 for part in (self.rewards, self.owner[:, None], self.filled[:, None])
             )
 
@@ -116,9 +125,10 @@ class History(Module):
         def add_block(number: Array, sums: Tree) -> Tree:
             return jax.tree.map(jnp.add, sums, block_sums(number))
 
+        if lockstep:
+            return block_sums(jnp.int32(0))
         zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(block_sums, jnp.int32(0)))
-        blocks = -(-self.rows_used.max() // ROWS_PER_BLOCK)
-        return jax.lax.fori_loop(jnp.int32(0), blocks, add_block, zeros)
+        return repeat(-(-self.rows_used // rows), add_block, zeros)
 
     def _table_entry(self, arm: Array, index: Array) -> Array:
         return arm * (len(self.rows_of_arm) // len(self.counts)) + index // ROW

@@ -70,6 +70,11 @@ class Pages(Module):
         return [entries[..., part] for part in range(self.width)]
 
     @property
+    def last_index(self) -> int:
+        """The largest index that can be read."""
+        return self._pages_per_arm * PAGE - 1
+
+    @property
     def _pages_per_arm(self) -> int:
         return self.table.size // (self.next_free.size * self.num_arms)
 

@@ -13,7 +13,7 @@ from jaxbandits.numerics.fusion import materialize
 from jaxbandits.numerics.kl import deviance
 from jaxbandits.numerics.namespace import numpy_for
 from jaxbandits.numerics.stream import Stream, open_unit
-from jaxbandits.numerics.variates import UNDRAWN, stirling_error, until_accepted
+from jaxbandits.numerics.variates import UNDRAWN, Rejection, stirling_error, until_accepted
 from jaxbandits.numerics.wide import Wide
 
 LEAST_MEAN_FOR_REJECTION = 10
@@ -72,7 +72,8 @@ def poisson(mean: Wide, rng: Stream) -> Array:
     mean = materialize(mean)
     inverted = _invert(mean.high, inversion_rng.uniform(mean.high.shape))
     draws = jnp.where(mean.high < LEAST_MEAN_FOR_REJECTION, inverted, UNDRAWN)
-    return until_accepted(lambda rng: _propose(mean, rng), draws, rejection_rng)
+    rejection = Rejection(0.255, jnp.floor(mean.high))
+    return until_accepted(lambda rng: _propose(mean, rng), draws, rejection, rejection_rng)
 
 
 def _invert(mean: Array, u: Array) -> Array:

@@ -8,7 +8,7 @@ from jax import Array
 
 from jaxbandits.module import Module
 from jaxbandits.numerics.axes import leading_index, put, run_index, take
-from jaxbandits.numerics.fusion import materialize
+from jaxbandits.numerics.fusion import fence, materialize
 
 
 class RowMaxima(Module):
@@ -40,7 +40,7 @@ class RowMaxima(Module):
             (take(self.values.reshape(-1, room), line), take(self.lengths.reshape(-1), line))
         )
         stays = (leading_index(room, 0) < length[..., None]) & (values > reward[..., None])
-        place = materialize(jnp.minimum(stays.sum(axis=-1, dtype=jnp.int32), room - 1))
+        place = fence(materialize(jnp.minimum(stays.sum(axis=-1, dtype=jnp.int32), room - 1)))
 
         def written(array: Array, index: Array, value: Array) -> Array:
             return put(array.reshape(-1), index, value).reshape(array.shape)

@@ -12,7 +12,7 @@ from jaxbandits.module import Module
 from jaxbandits.numerics.axes import take
 from jaxbandits.numerics.fusion import materialize
 
-STREAM_VERSION = 1
+STREAM_VERSION = 2
 """Raised whenever a release gives other draws for the same seed."""
 
 Shape = tuple[int, ...]

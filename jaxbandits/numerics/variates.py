@@ -3,47 +3,75 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
+from jaxbandits import tuning
 from jaxbandits.numerics.axes import leading_index, pick
-from jaxbandits.numerics.fusion import materialize
+from jaxbandits.numerics.fusion import fence, materialize
 from jaxbandits.numerics.kl import deviance
+from jaxbandits.numerics.loops import while_any
 from jaxbandits.numerics.stream import Stream, open_unit
 
 UNDRAWN = -math.inf
+NEGLIGIBLE = 1e-10
 _LONGEST_RETRIED_AXIS = 128
 
 
-def until_accepted(propose: Callable[[Stream], Array], draws: Array, rng: Stream) -> Array:
+class Rejection(NamedTuple):
+    """What a rejection sampler needs in lockstep, where it makes all its attempts at once.
+
+    Attributes:
+        rate: a bound on the chance that one attempt fails.
+        fallback: the draw if all fail, which has a `NEGLIGIBLE` chance.
+    """
+
+    rate: float
+    fallback: Array | float
+
+    @property
+    def attempts(self) -> int:
+        return math.ceil(math.log(NEGLIGIBLE) / math.log(self.rate))
+
+
+def until_accepted(
+    propose: Callable[[Stream], Array], draws: Array, rejection: Rejection, rng: Stream
+) -> Array:
     """Fill each `UNDRAWN` entry of `draws` with its first proposal that is not `UNDRAWN`.
 
     Attempts are numbered, so an entry's draw does not depend on how long the others take. A NaN
     proposal is accepted, so that invalid parameters cannot hang the loop.
     """
+    if tuning.active().lockstep:
+        numbers = np.arange(rejection.attempts, dtype=np.uint32)
+        proposals = fence(jax.vmap(lambda number: propose(rng.fork(number)))(numbers))
+        for proposal in [*proposals, rejection.fallback]:
+            draws = jnp.where(draws == UNDRAWN, proposal, draws)
+        return draws
 
     def attempt(carry: tuple[Array, Array]) -> tuple[Array, Array]:
         number, draws = carry
         return number + 1, jnp.where(draws == UNDRAWN, propose(rng.fork(number)), draws)
 
-    def unfinished(carry: tuple[Array, Array]) -> Array:
-        return (carry[1] == UNDRAWN).sum(dtype=jnp.int32) > 0
-
-    return jax.lax.while_loop(unfinished, attempt, (jnp.uint32(0), draws))[1]
+    return while_any(lambda carry: carry[1] == UNDRAWN, attempt, (jnp.uint32(0), draws))[1]
 
 
 def until_all_accepted(
-    propose: Callable[[Array, Stream], Array], parameter: Array, rng: Stream
+    propose: Callable[[Array, Stream], Array], parameter: Array, rejection: Rejection, rng: Stream
 ) -> Array:
     """A draw for each entry of `parameter`, by proposals that are seldom `UNDRAWN`.
 
     After one proposal for all, each attempt retries a single entry along a short first axis.
     """
     first_rng, retry_rng = rng.split()
-    if parameter.ndim == len(rng.batch) or len(parameter) > _LONGEST_RETRIED_AXIS:
-        return until_accepted(partial(propose, parameter), jnp.full_like(parameter, UNDRAWN), rng)
+    is_short = parameter.ndim > len(rng.batch) and len(parameter) <= _LONGEST_RETRIED_AXIS
+    if tuning.active().lockstep or not is_short:
+        undrawn = jnp.full_like(parameter, UNDRAWN)
+        return until_accepted(partial(propose, parameter), undrawn, rejection, rng)
     places = leading_index(len(parameter), parameter.ndim - 1)
 
     def last_undrawn(draws: Array) -> Array:
@@ -57,7 +85,7 @@ def until_all_accepted(
 
     draws = materialize(propose(parameter, first_rng))
     start = (jnp.uint32(0), draws, last_undrawn(draws))
-    return jax.lax.while_loop(lambda carry: carry[2].max() >= 0, retry, start)[1]
+    return while_any(lambda carry: carry[2].max() >= 0, retry, start)[1]
 
 
 def gamma(shape: Array, rng: Stream) -> Array:
@@ -76,7 +104,7 @@ def gamma(shape: Array, rng: Stream) -> Array:
         # Shape 1 is rejected most often, and is just an exponential.
         return jnp.where(shape <= 1, -shape * log_test, proposal)
 
-    return until_all_accepted(propose, materialize(shape), rng)
+    return until_all_accepted(propose, materialize(shape), Rejection(0.05, shape), rng)
 
 
 def fair_binomial(trials: Array, rng: Stream) -> Array:
@@ -99,7 +127,7 @@ def fair_binomial(trials: Array, rng: Stream) -> Array:
         rejected = jnp.log(test) > _fair_binomial_log_ratio(half, d) + z * z / 2
         return jnp.where(at_centre | (half == 0), 0, jnp.where(rejected, UNDRAWN, d))
 
-    excess = until_all_accepted(propose, half, rejection_rng)
+    excess = until_all_accepted(propose, half, Rejection(0.097, 0.0), rejection_rng)
     first, second = coin_rng.words(trials.shape)
     heads = _heads(first, jnp.minimum(coins, 32)) + _heads(second, jnp.maximum(coins - 32, 0))
     return half + excess + heads

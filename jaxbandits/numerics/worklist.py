@@ -4,16 +4,20 @@ import math
 from collections.abc import Callable
 from typing import TypeVar
 
-import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
-from jaxbandits.numerics.axes import leading_index
-from jaxbandits.numerics.fusion import as_one_kernel
+from jaxbandits import tuning
+from jaxbandits.numerics.axes import leading_index, take
+from jaxbandits.numerics.fusion import fence
+from jaxbandits.numerics.loops import while_any
 
 Tree = TypeVar("Tree")
 
 RUNS_PER_GROUP = 256
+RUNS_PER_GROUP_IN_LOCKSTEP = 8
+TEAM = 1024
 
 
 def next_tasks(waiting: Array) -> Array:
@@ -23,22 +27,51 @@ def next_tasks(waiting: Array) -> Array:
     nothing; an accelerator's is many, which keeps it busy.
     """
     tasks, runs = waiting.shape
-    group = runs if runs <= RUNS_PER_GROUP else math.gcd(runs, RUNS_PER_GROUP)
+    most = RUNS_PER_GROUP_IN_LOCKSTEP if tuning.active().lockstep else RUNS_PER_GROUP
+    group = runs if runs <= most else math.gcd(runs, most)
     index = leading_index(tasks * runs, 0).reshape(tasks, -1, group)
     return jnp.where(waiting.reshape(index.shape), index, index[:1, :, :1]).max(axis=(0, 2))
 
 
-def for_each_run(work: Callable[[Array, Tree], Tree], carry: Tree, runs: int) -> Tree:
-    """Apply `work(run, carry)`, a loop of small steps whose number varies from run to run.
+def for_each_part(
+    work: Callable[[Array, Array, Tree], Tree],
+    carry: Tree,
+    sizes: Array,
+    longest: int,
+    workers: int,
+) -> Tree:
+    """Apply `work(task, part, carry)` to the `sizes[task]` parts of all tasks, `workers` at a time.
 
-    On a CPU `run` is each index in turn, and the whole becomes one scalar machine loop, as in C.
-    An accelerator has no use for that, and is given all indices at once: `work` must accept both.
+    No task has more than `longest` parts. A spare worker gets a part past the end of some task.
+
+    Tasks take turns to join teams, and a team's tasks form a square table. Running sums along and
+    across its rows then take one kernel each, where `cumsum` and `searchsorted` take ten in all.
     """
+    # A team's sums must fit an int32.
+    teams = max(math.ceil(workers / TEAM), math.ceil(len(sizes) * longest / 2**30))
+    members = math.ceil(workers / teams)
+    side = math.isqrt(math.ceil(len(sizes) / teams) - 1) + 1
+    so_far = np.tri(side, dtype=bool)
 
-    def in_turn(carry: Tree) -> Tree:
-        return jax.lax.fori_loop(jnp.int32(0), jnp.int32(runs), work, carry)
+    def running(terms: Array) -> Array:
+        return fence(jnp.where(so_far, terms[..., None, :], 0).sum(axis=-1, dtype=jnp.int32))
 
-    def at_once(carry: Tree) -> Tree:
-        return work(leading_index(runs, 0), carry)
+    def locate(ends: Array, number: Array) -> tuple[Array, Array]:
+        """The stretch that holds each `number`, and how far into it that lies."""
+        passed = (ends <= number[..., None]) & (leading_index(side, 0) < side - 1)
+        return passed.sum(axis=-1, dtype=jnp.int32), number - jnp.where(passed, ends, 0).max(
+            axis=-1
+        )
 
-    return jax.lax.platform_dependent(carry, cpu=as_one_kernel(in_turn), default=at_once)
+    table = jnp.pad(sizes, (0, side * side * teams - len(sizes))).reshape(-1, teams)
+    ends = running(table.T.reshape(teams, side, side))
+    row_ends, team = running(ends[..., -1]), np.arange(teams, dtype=np.int32)[:, None]
+
+    def trip(progress: tuple[Array, Tree]) -> tuple[Array, Tree]:
+        done, carry = progress
+        row, number = locate(row_ends[:, None], done + leading_index(members, 0))
+        column, part = locate(take(ends.reshape(-1, side), row + team * side), number)
+        task = jnp.minimum((row * side + column) * teams + team, len(sizes) - 1)
+        return done + members, work(task.reshape(-1), part.reshape(-1), carry)
+
+    return while_any(lambda progress: progress[0] < row_ends[:, -1], trip, (jnp.int32(0), carry))[1]

@@ -6,13 +6,16 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxbandits.checks import SHARE, number
+from jaxbandits import tuning
+from jaxbandits.checks import SHARE, is_traced, number
 from jaxbandits.errors import InputError
 from jaxbandits.module import Module, static
 from jaxbandits.numerics.axes import leading_index, one_hot
 from jaxbandits.numerics.choice import random_argmax
 from jaxbandits.numerics.dirichlet_race import RankGroups, contending_cvars
+from jaxbandits.numerics.dirichlet_weights import drawn_cvars
 from jaxbandits.numerics.fusion import materialize
+from jaxbandits.numerics.sorted_lists import Rings, SortedLists
 from jaxbandits.numerics.sorted_rewards import SortedRewards
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.numerics.variates import gamma
@@ -24,6 +27,8 @@ from jaxbandits.policies.risk import (
 )
 from jaxbandits.protocols import Policy, Setting
 from jaxbandits.registry import POLICIES
+
+LEVELS = (1 / 16, 1 / 4, 1 / 2, 1.0)
 
 
 class Histogram(Module):
@@ -62,11 +67,13 @@ class DirichletPolicy(Policy):
     run_axis = True
     alpha: Any
 
-    def select(self, state: Histogram | SortedRewards, t: Array, rng: Stream) -> Array:
+    def cvars(self, state: Any, rng: Stream) -> Array:
+        """`[K, ...]` scores whose argmax is that of the arms' random CVaRs."""
+        return state.random_cvars(self.alpha, rng)
+
+    def select(self, state: Any, t: Array, rng: Stream) -> Array:
         weight_rng, tie_rng = rng.split()
-        if isinstance(state, Histogram):
-            return random_argmax(state.random_cvars(self.alpha, weight_rng), tie_rng)
-        return random_argmax(contending_cvars(state, self.alpha, weight_rng), tie_rng)
+        return random_argmax(self.cvars(state, weight_rng), tie_rng)
 
     def update(self, state: Any, arm: Array, reward: Array, rng: Stream) -> Any:
         return state.add(arm, reward)
@@ -78,6 +85,13 @@ class BCVTS(DirichletPolicy):
     bound: Any
     name: str = static()
     groups: int = static()
+    largest_alpha: float = static(default=1.0)
+
+    def sized(self) -> Self:
+        """In lockstep the work is in proportion to α, rounded up so that few sizes are compiled."""
+        if is_traced(self.alpha) or not tuning.active().lockstep:
+            return self
+        return self.replace(largest_alpha=min(level for level in LEVELS if self.alpha <= level))
 
     def check(self, setting: Setting) -> None:
         require_bounded(self.name, self.bound, setting)
@@ -85,13 +99,22 @@ class BCVTS(DirichletPolicy):
     def is_valid(self, setting: Setting) -> Array:
         return risk_is_valid(self.alpha, self.bound, setting)
 
-    def init(self, setting: Setting) -> Histogram | SortedRewards:
+    def init(self, setting: Setting) -> Histogram | SortedLists | SortedRewards:
         bounds = bounds_of_arms(self.bound, setting)
-        if setting.rewards.support is None:
-            groups = RankGroups(self.alpha, self.groups)
-            return SortedRewards.empty(bounds, setting.horizon, groups, setting.accounting)
-        values = jnp.concatenate([jnp.minimum(_on_support(setting), bounds), bounds[None]])
-        return Histogram(values, jnp.zeros(values.shape, jnp.int32).at[-1].set(1))
+        if setting.rewards.support is not None:
+            values = jnp.concatenate([jnp.minimum(_on_support(setting), bounds), bounds[None]])
+            return Histogram(values, jnp.zeros(values.shape, jnp.int32).at[-1].set(1))
+        if tuning.active().lockstep:
+            return SortedLists.empty(bounds, setting.horizon)
+        groups = RankGroups(self.alpha, self.groups)
+        return SortedRewards.empty(bounds, setting.horizon, groups, setting.accounting)
+
+    def cvars(self, state: Histogram | Rings | SortedRewards, rng: Stream) -> Array:
+        if isinstance(state, Rings):
+            return drawn_cvars(state, self.alpha, self.largest_alpha, rng)
+        if isinstance(state, SortedRewards):
+            return contending_cvars(state, self.alpha, rng)
+        return super().cvars(state, rng)
 
 
 class MCVTS(DirichletPolicy):

@@ -8,10 +8,9 @@ from jax import Array
 
 from jaxbandits.checks import Interval, number, whole_number
 from jaxbandits.module import Module, static
-from jaxbandits.numerics.axes import one_hot, take, where
-from jaxbandits.numerics.exact_sums import Accounting
+from jaxbandits.numerics.axes import one_hot, where
 from jaxbandits.numerics.fusion import materialize
-from jaxbandits.numerics.sorted_rewards import Cuts, SortedRewards
+from jaxbandits.numerics.sorted_lists import SortedLists
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.policies.index import IndexPolicy
 from jaxbandits.protocols import Policy, Setting
@@ -21,24 +20,19 @@ MAX_KEPT = 100_000
 DELTAS = Interval(1e-30, 1)
 
 
-class _Uncut(Cuts):
-    def ranks(self, count: Array) -> Array:
-        return jnp.zeros((1, *count.shape), float)
-
-
 class MaxMedian(IndexPolicy):
     """See `max_median`."""
 
     run_axis = True
     objective_name: ClassVar[str] = "extreme"
 
-    def init(self, setting: Setting) -> SortedRewards:
+    def init(self, setting: Setting) -> SortedLists:
         bounds = jnp.full(setting.shape, jnp.finfo(jnp.result_type(float)).max, float)
-        return SortedRewards.empty(bounds, setting.horizon, _Uncut(), Accounting(None, False))
+        return SortedLists.empty(bounds, setting.horizon)
 
-    def index(self, state: SortedRewards, t: Array, rng: Stream) -> Array:
+    def index(self, state: SortedLists, t: Array, rng: Stream) -> Array:
         rank = -(-state.counts // jnp.maximum(state.counts.min(axis=0), 1))
-        scores = take(state.pool, state.starts + state.counts - rank)
+        scores = state.at(state.starts + state.counts - rank)
         return jnp.where(rng.below(t) == 0, 0, scores)  # A tie of all is a uniform draw.
 
 

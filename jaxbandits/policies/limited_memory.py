@@ -8,14 +8,14 @@ from jax import Array
 
 from jaxbandits.checks import Interval, flag, is_traced, number, whole_number
 from jaxbandits.errors import InputError
-from jaxbandits.module import Module, static
+from jaxbandits.module import static
 from jaxbandits.numerics.axes import one_hot, pick, where
 from jaxbandits.numerics.exact_means import MAX_SIZE, mean_at_least
-from jaxbandits.numerics.exact_sums import Sum
 from jaxbandits.numerics.fusion import materialize
 from jaxbandits.numerics.recent import RecentSums
 from jaxbandits.numerics.stream import Stream
-from jaxbandits.policies.sda import Round, RoundBased, is_forced, leader_after, winners_or_leader
+from jaxbandits.numerics.totals import Totals
+from jaxbandits.policies.sda import Round, RoundBased, forced_size, leader_after, winners_or_leader
 from jaxbandits.protocols import Policy, Setting
 from jaxbandits.registry import POLICIES
 
@@ -23,22 +23,16 @@ MAX_SCALE = 10_000
 MAX_BASE = MAX_SIZE // 2  # With the largest scale and horizon, a buffer stays within MAX_SIZE.
 
 
-class Buffers(Module):
+class Buffers(Totals):
     """Each arm's lifetime count and sum, and its newest `lengths` rewards."""
 
-    counts: Array  # [K, ...]
-    totals: Sum  # [K, ...]
     lengths: Array  # [K, ...]
     rewards: RecentSums
 
     def add(self, arm: Array, reward: Array, limit: Array) -> Self:
         """The buffers after `arm` has paid `reward`, and kept no more than `limit` rewards."""
-        accounting = self.rewards.accounting
-        total = pick(self.totals, arm) + accounting.sum_of(accounting.term(reward))
         pulled = one_hot(arm, len(self.counts))
-        return self.replace(
-            counts=self.counts + pulled,
-            totals=where(pulled, total, self.totals),
+        return self.counted(arm, reward).replace(
             lengths=materialize(self.lengths + (pulled & (self.lengths < limit))),
             rewards=self.rewards.add(arm, reward),
         )
@@ -57,14 +51,14 @@ class LimitedMemoryLBSDA(RoundBased):
         longest = self.base + int(self.scale * math.log(setting.horizon) ** 2)
         accounting, zeros = setting.accounting, jnp.zeros(setting.shape, jnp.int32)
         rewards = RecentSums.empty(setting.shape, min(longest, setting.horizon), accounting)
-        buffers = Buffers(zeros, accounting.zeros(setting.shape), zeros, rewards)
+        buffers = Buffers(zeros, accounting.zeros(setting.shape), accounting, zeros, rewards)
         return Round.first(setting, buffers, ())
 
     def update(self, state: Round, arm: Array, reward: Array, rng: Stream) -> Round:
         growth = (self.scale * jnp.log(state.number.astype(float)) ** 2).astype(jnp.int32)
         limit = jnp.minimum(self.base + growth, state.history.rewards.capacity)
         buffers = state.history.add(arm, reward, limit)
-        leader, leader_count = leader_after(buffers, state.leader, arm)
+        leader, leader_count = leader_after(state.history, state.leader, arm, reward)
         pending = state.pending.without(arm)
         round_over = pending.is_empty
 
@@ -76,7 +70,7 @@ class LimitedMemoryLBSDA(RoundBased):
         )
         wins = mean_at_least(own, lengths, leaders, block)
         if self.forced_exploration:
-            wins |= is_forced(buffers.counts, state.number)
+            wins |= buffers.counts < forced_size(state.number)
         planned = winners_or_leader(wins & (buffers.counts < leader_count), leader)
         pending = where(round_over, planned, pending)
         return Round(buffers, leader, pending, state.number + round_over, ())

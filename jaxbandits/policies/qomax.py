@@ -14,6 +14,7 @@ from jaxbandits.module import Module, static
 from jaxbandits.numerics.axes import leading_index, one_hot, pick, run_index, where
 from jaxbandits.numerics.choice import ArmSet, random_argmax
 from jaxbandits.numerics.fusion import materialize
+from jaxbandits.numerics.loops import in_any_run, repeat
 from jaxbandits.numerics.order import nth_smallest, quantile_rank
 from jaxbandits.numerics.row_maxima import RowMaxima
 from jaxbandits.numerics.stream import Stream
@@ -73,7 +74,7 @@ class QoMaxETC(QoMaxPolicy):
             qomax = nth_smallest(maxima, rows, quantile_rank(self.q, rows))
             return jnp.where(commits, random_argmax(qomax, rng), state.arm)
 
-        chosen = jax.lax.cond(commits.any(), commit, lambda: state.arm)
+        chosen = jax.lax.cond(in_any_run(commits), commit, lambda: state.arm)
         return state.replace(counts=counts, maxima=maxima, arm=chosen)
 
 
@@ -142,7 +143,7 @@ class QoMaxSDA(QoMaxPolicy):
             return jax.tree.map(lambda leaf, new: leaf.at[..., run].set(new), plans, after)
 
         groups = -(-round_over.sum(dtype=jnp.int32) // group)
-        plans = jax.lax.fori_loop(jnp.int32(0), groups, plan_group, old)
+        plans = repeat(groups, plan_group, old)
         return jax.tree.map(lambda new, leaf: new.reshape(leaf.shape), plans, plan)
 
     def _next_round(self, plan: Plan, maxima: RowMaxima, run: Array, rng: Stream) -> Plan:

@@ -2,15 +2,16 @@
 
 from typing import Any, Self
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxbandits import tuning
 from jaxbandits.module import Module
 from jaxbandits.numerics.axes import leading_index, one_hot, pick
-from jaxbandits.numerics.binomial import binomial
+from jaxbandits.numerics.binomial import binomial, rarely_exceeded
 from jaxbandits.numerics.fusion import materialize
 from jaxbandits.numerics.history import History
+from jaxbandits.numerics.loops import repeat
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.numerics.tally import Tally
 from jaxbandits.protocols import Setting
@@ -93,17 +94,23 @@ class HistoryUrns(Urns):
         rows = -(-draws // _DRAWS_PER_ROW)
         ends = materialize(jnp.cumsum(rows, axis=0, dtype=jnp.int32))
         arms, columns = leading_index(num_arms, depth), leading_index(_DRAWS_PER_ROW, depth)
+        lockstep = tuning.active().lockstep
+        # A run's draws are as many as its rewards, or binomial with that mean.
+        all_rows = rarely_exceeded(self.history.capacity) // _DRAWS_PER_ROW + num_arms + 1
+        height = all_rows if lockstep else _ROWS_PER_BLOCK
 
         def add_block(number: Array, sums: Array) -> Array:
-            row = number * _ROWS_PER_BLOCK + leading_index(_ROWS_PER_BLOCK, depth + 1)
+            row = number * height + leading_index(height, depth + 1)
             arm = jnp.minimum((ends <= row).sum(1, jnp.int32, keepdims=True), num_arms - 1)
             count, wanted, first_row = pick((self.counts, draws, ends - rows), arm)
             left = wanted - (row - first_row) * _DRAWS_PER_ROW
             arm, count, left = materialize((arm, count, left))
-            shape = (_ROWS_PER_BLOCK, _DRAWS_PER_ROW, *draws.shape[1:])
+            shape = (height, _DRAWS_PER_ROW, *draws.shape[1:])
             rewards = materialize(self.history.read(arm, rng.fork(number).below(count, shape)))
             terms = materialize(jnp.where(columns < left, self.history.tally.term(rewards), 0))
             return sums + jnp.where(arm == arms, terms.sum(1, keepdims=True), 0).sum(axis=0)
 
-        blocks = -(-ends[-1].max() // _ROWS_PER_BLOCK)
-        return jax.lax.fori_loop(jnp.int32(0), blocks, add_block, jnp.zeros(draws.shape, float))
+        zeros = jnp.zeros(draws.shape, float)
+        if lockstep:
+            return jnp.where(ends[-1] > height, jnp.nan, add_block(jnp.int32(0), zeros))
+        return repeat(-(-ends[-1] // height), add_block, zeros)

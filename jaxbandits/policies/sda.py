@@ -10,8 +10,10 @@ from jaxbandits.errors import InputError
 from jaxbandits.module import Module, static
 from jaxbandits.numerics.axes import pick, where
 from jaxbandits.numerics.choice import ArmSet
+from jaxbandits.numerics.fusion import fence
 from jaxbandits.numerics.running_sums import RunningSums
 from jaxbandits.numerics.stream import Stream
+from jaxbandits.numerics.totals import Totals
 from jaxbandits.protocols import Policy, Setting
 
 
@@ -23,6 +25,7 @@ class Duels(Module):
         leader, leader_size: the leader, and its number of rewards N.
         round: the number of rounds played so far.
         held: `[K]`, true for the duels that count. The outcomes of the others are ignored.
+        leader_is_new: whether the latest pull changed the leader.
     """
 
     history: RunningSums
@@ -30,6 +33,7 @@ class Duels(Module):
     leader_size: Array
     round: Array
     held: Array
+    leader_is_new: Array | bool = False
 
     @property
     def sizes(self) -> Array:
@@ -124,23 +128,27 @@ class SDA(RoundBased):
 
     def update(self, state: Round, arm: Array, reward: Array, rng: Stream) -> Round:
         history = state.history.add(arm, reward)
-        leader, leader_size = leader_after(history, state.leader, arm)
+        leader, leader_size = leader_after(state.history, state.leader, arm, reward)
         pending = state.pending.without(arm)
         round_over = pending.is_empty
+        least = forced_size(state.number) if self.forced_exploration else None
+        leader, leader_size, is_new, least = fence(
+            (leader, leader_size, leader != state.leader, least)
+        )
 
         challenges = round_over & (history.counts < leader_size)
-        duels = Duels(history, leader, leader_size, state.number, challenges)
+        duels = Duels(history, leader, leader_size, state.number, challenges, is_new)
         memory = self.sampler.observe(state.memory, arm, reward)
         wins, memory = self.sampler.judge(memory, duels, rng)
-        if self.forced_exploration:
-            wins |= is_forced(history.counts, state.number)
-        pending = where(round_over, winners_or_leader(challenges & wins, leader), pending)
+        if least is not None:
+            wins |= history.counts < least
+        pending = where(round_over, winners_or_leader(fence(challenges & wins), leader), pending)
         return Round(history, leader, pending, state.number + round_over, memory)
 
 
-def is_forced(counts: Array, rounds: Array) -> Array:
-    """Whether each arm has fewer than √log r rewards."""
-    return counts < jnp.sqrt(jnp.log(rounds.astype(float)))
+def forced_size(rounds: Array) -> Array:
+    """√log r. Forced exploration pulls an arm with fewer rewards."""
+    return jnp.sqrt(jnp.log(rounds.astype(float)))
 
 
 def winners_or_leader(wins: Array, leader: Array) -> ArmSet:
@@ -149,13 +157,12 @@ def winners_or_leader(wins: Array, leader: Array) -> ArmSet:
     return where(winners.is_empty, winners.only(leader), winners)
 
 
-def leader_after(history: Any, leader: Array, pulled: Array) -> tuple[Array, Array]:
-    """The leader and its count, given that only the arm just pulled can have overtaken it.
+def leader_after(history: Totals, leader: Array, arm: Array, reward: Array) -> tuple[Array, Array]:
+    """The leader and its count once `arm`, which alone can overtake it, has paid `reward`.
 
-    `history` has lifetime `counts` and `totals`. A round's pulls come in random order, so the first
-    to reach a tie is a fair choice.
+    A round's pulls come in random order, so the first to reach a tie is a fair choice.
     """
     size, total = pick((history.counts, history.totals), leader)
-    rival_size, rival_total = pick((history.counts, history.totals), pulled)
+    rival_size, rival_total = history.after(arm, reward)
     overtakes = (rival_size > size) | ((rival_size == size) & (rival_total > total))
-    return jnp.where(overtakes, pulled, leader), jnp.maximum(size, rival_size)
+    return jnp.where(overtakes, arm, leader), jnp.maximum(size, rival_size)

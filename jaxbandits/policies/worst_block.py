@@ -1,27 +1,28 @@
 """SSMC's sampler, which searches the leader's history."""
 
-import math
-
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxbandits import tuning
 from jaxbandits.module import Module
-from jaxbandits.numerics.axes import leading_index, put, take
+from jaxbandits.numerics.axes import leading_index, one_hot, put, take
 from jaxbandits.numerics.fusion import materialize
+from jaxbandits.numerics.loops import while_any
 from jaxbandits.numerics.stream import Stream
-from jaxbandits.numerics.worklist import next_tasks
+from jaxbandits.numerics.worklist import for_each_part, next_tasks
 from jaxbandits.policies.sda import Duels, Sampler
 from jaxbandits.protocols import Setting
 
 BLOCKS_PER_SCAN = 2048
+BLOCKS_PER_PART = 256
+FEWEST_WORKERS = 16
+NEVER = 2**31 - 1
 
 
 class Search(Module):
     """How far each challenger has got in its search for a block of the leader's that it beats."""
 
-    leader: Array
-    sizes: Array  # [K]: the challengers' counts, for which `cleared` holds
     cleared: Array  # [K]: every block that starts before this beats the challenger
     witness: Array  # [K]: the start of the block that the challenger last beat
 
@@ -31,19 +32,23 @@ class WorstBlock(Sampler):
 
     A challenger beats that block exactly when it beats some block, so the least is never needed.
     A loser need only try the one new block of each round. A winner first tries again where it
-    won. Only the few duels that remain open are searched, one after another.
+    won. Only the few duels that remain open are searched.
     """
 
     run_axis = True
 
     def init(self, setting: Setting) -> Search:
         zeros = jnp.zeros(setting.shape, jnp.int32)
-        return Search(jnp.zeros(setting.batch, jnp.int32), zeros, zeros, zeros)
+        return Search(zeros, zeros)
+
+    def observe(self, memory: Search, arm: Array, reward: Array) -> Search:
+        return memory.replace(
+            cleared=jnp.where(one_hot(arm, len(memory.cleared)), 0, memory.cleared)
+        )
 
     def judge(self, memory: Search, duels: Duels, rng: Stream) -> tuple[Array, Search]:
         newest = duels.leader_size - duels.sizes
-        unchanged = (memory.leader == duels.leader) & (memory.sizes == duels.sizes)
-        cleared = jnp.where(unchanged, memory.cleared, 0)
+        cleared = jnp.where(duels.leader_is_new, 0, memory.cleared)
         tried = jnp.where(cleared >= newest, newest, jnp.minimum(memory.witness, newest))
         wins = materialize(duels.wins_against_block(tried))
         cleared += ~wins & (tried == cleared)
@@ -53,30 +58,49 @@ class WorstBlock(Sampler):
         cleared = _search(duels, cleared, remaining)
         wins |= searched & (cleared <= newest)
         witness = jnp.where(wins, jnp.where(searched, cleared, tried), memory.witness)
-        return wins, Search(duels.leader, duels.sizes, cleared, witness)
+        return wins, Search(cleared, witness)
 
 
 def _search(duels: Duels, cleared: Array, remaining: Array) -> Array:
     """Advance `cleared` over up to `remaining` blocks, stopping at the first that is beaten."""
-    runs = math.prod(cleared.shape[1:])
-    offsets = leading_index(BLOCKS_PER_SCAN, 0)
+    search = _search_together if tuning.active().lockstep else _search_in_turn
+    return search(duels, cleared.reshape(-1), remaining.reshape(-1)).reshape(cleared.shape)
 
+
+def _search_in_turn(duels: Duels, cleared: Array, remaining: Array) -> Array:
     def scan(carry: tuple[Array, Array]) -> tuple[Array, Array]:
         cleared, remaining = carry
-        duel = next_tasks(remaining.reshape(-1, runs) > 0)
-        run = duel % runs
-        size, total = jax.tree.map(
-            lambda per_arm: take(per_arm.reshape(-1), duel)[:, None],
-            (duels.sizes, duels.history.totals),
-        )
+        duel = next_tasks(remaining.reshape(len(duels.sizes), -1) > 0)
         start, left = take(cleared, duel), take(remaining, duel)
-        leader = take(duels.leader.reshape(-1), run)
-        blocks = duels.history.consecutive_blocks(run, leader, start, size[:, 0], BLOCKS_PER_SCAN)
-        survived = materialize(jnp.where(total >= blocks, offsets, BLOCKS_PER_SCAN)).min(axis=1)
+        survived = _survivors(duels, duel, start, BLOCKS_PER_SCAN)
         passed = jnp.minimum(survived, left)
         left = jnp.where(survived < BLOCKS_PER_SCAN, 0, left - passed)
         return put(cleared, duel, start + passed), put(remaining, duel, left)
 
-    flat = (cleared.reshape(-1), remaining.reshape(-1))
-    found, _ = jax.lax.while_loop(lambda carry: carry[1].max() > 0, scan, flat)
-    return found.reshape(cleared.shape)
+    return while_any(lambda carry: carry[1].max() > 0, scan, (cleared, remaining))[0]
+
+
+def _search_together(duels: Duels, cleared: Array, remaining: Array) -> Array:
+    """Cut the searches of all runs into short parts. A trip scans about one part for each run."""
+
+    def scan(duel: Array, part: Array, ends: Array) -> Array:
+        start = take(cleared, duel) + part * BLOCKS_PER_PART
+        survived = _survivors(duels, duel, start, BLOCKS_PER_PART)
+        return ends.at[duel].min(jnp.where(survived < BLOCKS_PER_PART, start + survived, NEVER))
+
+    parts = (remaining + BLOCKS_PER_PART - 1) // BLOCKS_PER_PART
+    longest = duels.history.pages.last_index // BLOCKS_PER_PART + 1
+    workers = max(duels.leader.size, FEWEST_WORKERS)
+    return for_each_part(scan, cleared + remaining, parts, longest, workers)
+
+
+def _survivors(duels: Duels, duel: Array, start: Array, count: int) -> Array:
+    """How many of `count` blocks from `start` on beat the challenger in a row, in `[n]` duels."""
+    run = duel % duels.leader.size
+    size, total = jax.tree.map(
+        lambda per_arm: take(per_arm.reshape(-1), duel)[:, None],
+        (duels.sizes, duels.history.totals),
+    )
+    leader = take(duels.leader.reshape(-1), run)
+    blocks = duels.history.consecutive_blocks(run, leader, start, size[:, 0], count)
+    return materialize(jnp.where(total >= blocks, leading_index(count, 0), count)).min(axis=1)

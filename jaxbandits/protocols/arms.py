@@ -190,14 +190,24 @@ class Arms(Module):
 
         Row i of a listed parameter belongs to run `first_run + i`.
         """
-        draws = itertools.count()
 
         def rows(value: Any, _: bool) -> Any:
             if isinstance(value, RandomParameter):
-                return value.quantile(_levels(seed, runs, next(draws), value.arms))
+                return value
             return value[runs - first_run] if value.ndim == 2 else value[None].repeat(len(runs), 0)
 
-        return self.map_parameters(rows)
+        return self.map_parameters(rows).drawn_for(seed, runs)
+
+    def drawn_for(self, seed: Any, runs: Any) -> Self:
+        """A copy whose random parameters are drawn for the runs with these indices."""
+        draws = itertools.count()
+
+        def drawn(value: Any, _: bool) -> Any:
+            if not isinstance(value, RandomParameter):
+                return value
+            return value.quantile(_levels(seed, runs, next(draws), value.arms))
+
+        return self.map_parameters(drawn)
 
 
 def _levels(seed: Any, runs: Any, draw: int, num_arms: int) -> Any:

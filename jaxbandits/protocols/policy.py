@@ -1,6 +1,6 @@
 """The protocol of a policy."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from jax import Array
 
@@ -37,6 +37,10 @@ class Policy(Module):
         these for it, round-robin.
         """
         return 0
+
+    def sized(self) -> Self:
+        """The policy with any static size fitted to its parameters, while they are not traced."""
+        return self
 
     def init(self, setting: Setting) -> Any:
         """The state before the first pull."""

@@ -3,27 +3,35 @@
 import threading
 from collections import deque
 from collections.abc import Iterable
+from typing import Generic, TypeVar
+
+Owner = TypeVar("Owner")
 
 
-class Backlog:
+class Backlog(Generic[Owner]):
     """Hands out ranges of runs to threads, a chunk at a time, each range cut from its start."""
 
-    def __init__(self, ranges: Iterable[range]) -> None:
-        self._waiting = deque(runs for runs in ranges if runs)
+    def __init__(self, ranges: Iterable[tuple[Owner, range]]) -> None:
+        self._waiting = deque((owner, runs) for owner, runs in ranges if runs)
         self._lock = threading.Lock()
 
-    def take(self, count: int, width: int) -> list[range]:
+    def count(self, width: int) -> int:
+        """How many chunks of up to `width` runs are left."""
+        with self._lock:
+            return sum(-(-len(runs) // width) for _, runs in self._waiting)
+
+    def take(self, count: int, width: int) -> list[tuple[Owner, range]]:
         """Up to `count` chunks of up to `width` runs; none when all are handed out."""
-        chunks: list[range] = []
+        chunks: list[tuple[Owner, range]] = []
         with self._lock:
             while self._waiting and len(chunks) < count:
-                runs = self._waiting.popleft()
-                chunks.append(runs[:width])
+                owner, runs = self._waiting.popleft()
+                chunks.append((owner, runs[:width]))
                 if len(runs) > width:
-                    self._waiting.appendleft(runs[width:])
+                    self._waiting.appendleft((owner, runs[width:]))
         return chunks
 
-    def give_back(self, chunks: list[range]) -> None:
+    def give_back(self, chunks: list[tuple[Owner, range]]) -> None:
         """Put unfinished chunks first in line."""
         with self._lock:
             self._waiting.extendleft(reversed(chunks))

@@ -1,31 +1,31 @@
-"""Drives compiled chunks from the host, in blocks of steps and side by side."""
+"""Drives compiled chunks from the host, a stretch of pulls at a time and side by side."""
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
 import numpy as np
 
-from jaxbandits.engine import Chunk
-from jaxbandits.protocols import Arms, Setting
+from jaxbandits import tuning
+from jaxbandits.engine import Progress
+from jaxbandits.protocols import Arms
 from jaxbandits.simulation import sharding
 from jaxbandits.simulation.backlog import Backlog
+from jaxbandits.simulation.cell import Cell, Task
+from jaxbandits.simulation.lanes import Lane, Lanes, in_common
 from jaxbandits.simulation.layout import Layout
 
-BLOCK_SECONDS = 0.2
-
-_first_call = threading.Lock()
+STRETCH_SECONDS = 0.2
+OPENING_PULLS = 64
 
 
 class Driver:
-    """Works through a backlog at one layout.
+    """Works through a backlog of cells that share a compilation, at one layout.
 
     Args:
-        build: gives the problems and the `Chunk` of an array of run indices.
-        keep: takes a finished chunk's runs, problems and `[C, ..., runs]` records.
         progress: is told of pulls made, and by a negative number of those that were discarded.
 
     Attributes:
@@ -35,24 +35,24 @@ class Driver:
     def __init__(
         self,
         layout: Layout,
-        setting: Setting,
-        build: Callable[[Any], tuple[Arms, Chunk]],
-        keep: Callable[[range, Arms, Any], object],
+        cells: Sequence[Cell],
         progress: Callable[[int], object],
         stop: threading.Event,
     ) -> None:
-        self._layout, self._setting = layout, setting
-        self._build, self._keep, self._progress = build, keep, progress
+        self._layout, self._cells, self._progress = layout, cells, progress
         self._stop, self._failed = stop, threading.Event()
         self._mesh = sharding.mesh_of(layout.devices)
-        self._shared: Arms | None = None
-        self._opening_steps = 64
+        self._horizon = cells[0].setting.horizon
+        self._block = tuning.block_size(self._horizon) if layout.tuning.lockstep else 1
+        self._opening_blocks = max(OPENING_PULLS // self._block, 1)
+        self._common: Any = None
+        self._first_call = threading.Lock()
         self.out_of_memory: str | None = None
 
-    def drain(self, backlog: Backlog) -> None:
+    def drain(self, backlog: Backlog[Task]) -> None:
         """Compute chunks on the layout's threads until none is left.
 
-        After a stop, an error or Ctrl-C, each thread returns at the end of its block.
+        After a stop, an error or Ctrl-C, each thread returns at the end of its stretch.
         """
         layout, x64 = self._layout, jax.enable_x64.value
 
@@ -62,10 +62,11 @@ class Driver:
                 with (
                     jax.enable_x64(x64),
                     jax.default_device(layout.devices[0]),
+                    tuning.using(layout.tuning),
                     sharding.partitioner(self._mesh),
                 ):
                     while not self._is_stopping():
-                        if not (chunks := backlog.take(len(layout.devices), layout.width)):
+                        if not (chunks := backlog.take(self._all_lanes, layout.width)):
                             return
                         if not self._play(chunks):
                             backlog.give_back(chunks)
@@ -80,45 +81,48 @@ class Driver:
             finally:
                 self._failed.set()
 
+    @property
+    def _all_lanes(self) -> int:
+        return len(self._layout.devices) * self._layout.lanes
+
     def _is_stopping(self) -> bool:
         return self._stop.is_set() or self._failed.is_set()
 
-    def _play(self, chunks: list[range]) -> bool:
-        """Compute and keep a chunk on each device, and say whether they reached the horizon."""
-        width = self._layout.width
-        # Short chunks repeat a run, and spare devices a chunk, so that the shapes never change.
-        filled = chunks + chunks[-1:] * (len(self._layout.devices) - len(chunks))
-        indices = [np.minimum(runs.start + np.arange(width), runs[-1]) for runs in filled]
-        problems, chunk = self._build(np.concatenate(indices))
-        records = self._to_horizon(chunk, sum(map(len, chunks)))
-        if records is None:
+    def _play(self, chunks: list[tuple[Task, range]]) -> bool:
+        """Compute and keep a chunk in each lane, and say whether they reached the horizon."""
+        built = [task.cell.lane(runs, self._layout.width) for task, runs in chunks]
+        lanes = [lane for _, lane in built]
+        lanes += lanes[-1:] * (self._all_lanes - len(lanes))  # so that the shapes never change
+        if (end := self._to_horizon(lanes, sum(len(runs) for _, runs in chunks))) is None:
             return False
-        for device, runs in enumerate(chunks):
-            self._keep(runs, *_share(problems, records, device, width, len(runs)))
+        for lane, ((task, runs), (problems, _)) in enumerate(zip(chunks, built, strict=True)):
+            records = _records(end, lane, len(task.cell.times), len(runs))
+            task.keep(runs, _first(problems, len(runs)), records)
         return True
 
-    def _to_horizon(self, chunk: Chunk, runs: int) -> Any:
-        """The `[devices, C, ..., width]` records, or None if the chunk was abandoned.
+    def _to_horizon(self, listed: list[Lane], runs: int) -> Any:
+        """The lanes' snapshots and the last slots written, or None if they were abandoned.
 
-        The host waits only between blocks. They grow until they take `BLOCK_SECONDS`: long enough
-        to hide the host's work, and short enough for progress bars and Ctrl-C.
+        The host waits only between stretches. They grow until they take `STRETCH_SECONDS`: long
+        enough to hide the host's work, and short enough for progress bars and Ctrl-C.
         """
-        horizon, t, steps = self._setting.horizon, 0, self._opening_steps
+        t, blocks = 0, self._opening_blocks
         try:
-            chunk = self._on_devices(chunk)
-            reached = sharding.start(chunk, self._setting, self._mesh)
-            while t < horizon and not self._is_stopping():
-                steps = min(steps, horizon - t)
+            lanes = self._on_devices(listed)
+            reached = sharding.start(lanes, self._mesh)
+            while t < self._horizon and not self._is_stopping():
+                stop = min(t + blocks * self._block, self._horizon)
                 began = time.perf_counter()
-                reached = sharding.advance(chunk, reached, np.int32(t + steps), self._mesh)
-                reached.t.block_until_ready()
-                seconds = time.perf_counter() - began
-                t += steps
-                self._progress(steps * runs)
-                steps = max(1, min(16 * steps, int(steps * BLOCK_SECONDS / max(seconds, 1e-6))))
-            if t == horizon:
-                self._opening_steps = steps  # A short horizon then takes a single block.
-                return sharding.collect(reached.snapshots, self._mesh)
+                reached = self._advance(lanes, reached, t, stop)
+                finished = np.array(reached.finished).all()
+                growth = min(16, STRETCH_SECONDS / max(time.perf_counter() - began, 1e-6))
+                blocks = max(1, int(growth * (stop - t) / self._block))
+                stop = self._horizon if finished else stop
+                self._progress((stop - t) * runs)
+                t = stop
+            if t == self._horizon:
+                self._opening_blocks = blocks  # A short horizon then takes a single stretch.
+                return jax.device_get((reached.snapshots, reached.slot))
         except (jax.errors.JaxRuntimeError, ValueError) as error:  # JAX raises either.
             if "RESOURCE_EXHAUSTED" not in str(error) and "Out of memory" not in str(error):
                 raise
@@ -128,25 +132,34 @@ class Driver:
             self._progress(-t * runs)
         return None
 
-    def _on_devices(self, chunk: Chunk) -> Chunk:
-        """Data that all runs share, such as samples of yields, is sent only for the first chunk."""
-        with _first_call:  # Otherwise every thread would compile the same code.
-            if self._shared is None:
-                shared = sharding.replicate(chunk.arms.map_parameters(lambda *_: None), self._mesh)
-                first = self._joined(shared, chunk)
-                unstarted = sharding.start(first, self._setting, self._mesh)
-                sharding.advance(first, unstarted, np.int32(0), self._mesh).t.block_until_ready()
-                self._shared = shared
-        return self._joined(self._shared, chunk)
+    def _advance(self, lanes: Lanes, reached: Progress, t: int, stop: int) -> Progress:
+        """Queue the pulls from `t` to `stop`."""
+        if not self._layout.tuning.lockstep:
+            return sharding.play_until(lanes, reached, np.int32(t), np.int32(stop), self._mesh)
+        # A compiled loop over blocks would wait for each. Calls from here do not.
+        for begin in range(t, stop, self._block):
+            size = min(self._block, stop - begin)
+            reached = sharding.play_block(lanes, reached, np.int32(begin), size, self._mesh)
+        return reached
 
-    def _joined(self, shared: Arms, chunk: Chunk) -> Chunk:
-        arms = shared.with_parameters(chunk.arms.parameters())
-        return sharding.distribute(chunk.replace(arms=arms), self._mesh)
+    def _on_devices(self, listed: list[Lane]) -> Lanes:
+        """What all cells share is sent only for the first chunk."""
+        with self._first_call:
+            if self._common is None:
+                common = in_common([cell.sample_lane() for cell in self._cells])
+                self._common = sharding.replicate(common, self._mesh)
+                if self._layout.workers > 1:  # Otherwise every thread would compile the same code.
+                    lanes = sharding.distribute(Lanes.of(self._common, listed), self._mesh)
+                    self._advance(lanes, sharding.start(lanes, self._mesh), 0, 0)
+        return sharding.distribute(Lanes.of(self._common, listed), self._mesh)
 
 
-def _share(problems: Arms, records: Any, device: int, width: int, runs: int) -> tuple[Arms, Any]:
-    """One device's problems and records, without the runs that only fill its chunk."""
-    return (
-        problems.map_parameters(lambda value, _: value[device * width :][:runs]),
-        jax.tree.map(lambda leaf: leaf[device, ..., :runs], records),
-    )
+def _records(end: tuple[Any, Any], lane: int, times: int, runs: int) -> Any:
+    """One lane's `[times, ..., runs]` records. Once its runs have stopped, they stay the same."""
+    snapshots, last_slots = end
+    slots = np.minimum(np.arange(times), last_slots[lane])
+    return jax.tree.map(lambda leaf: leaf[lane, ..., :runs][slots], snapshots)
+
+
+def _first(problems: Arms, runs: int) -> Arms:
+    return problems.map_parameters(lambda value, _: value[:runs])

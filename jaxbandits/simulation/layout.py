@@ -1,31 +1,51 @@
 """How runs are spread over devices: the width of a chunk, and how many run side by side."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import jax
 
+from jaxbandits import tuning
 from jaxbandits.errors import InputError
 from jaxbandits.simulation.cores import usable_cores
 from jaxbandits.simulation.memory import device_memory, require_memory
+from jaxbandits.simulation.sizes import MAX_CHUNK_SIZE
+from jaxbandits.tuning import Tuning
 
 # On a CPU, wide chunks share the fixed cost of each kernel, and narrow ones stay in the cache.
 CPU_WIDTHS = range(64, 256 + 1)
 CPU_CACHE_BYTES = 8 << 20
 CPU_CHUNK_BYTES = 512 << 20
 TRACED_CPU_WIDTH = 2048
-ACCELERATOR_WIDTH = 1 << 16
+THREAD_BLOCK = 128  # An accelerator's width is a multiple of it.
 MAX_ARRAY_SIZE = 2**31 - 1  # Flat arrays are indexed with int32.
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Each of `workers` threads has a chunk of `width` runs in progress on each of `devices`."""
+    """Each of `workers` threads has `lanes` chunks of `width` runs in progress on each device.
 
+    Attributes:
+        room: the most lanes that a device can hold, if other cells join in.
+    """
+
+    tuning: Tuning
     devices: tuple[jax.Device, ...]
     width: int
+    lanes: int
+    room: int
     workers: int
+
+    def shared_by(self, chunks: int) -> Self:
+        """The layout that plays so many chunks in the fewest passes, all equally full."""
+        return replace(self, lanes=_even_part(math.ceil(chunks / len(self.devices)), self.room))
+
+    def halved(self) -> Self:
+        """The layout that needs half the memory."""
+        lanes = max(self.lanes // 2, 1)
+        width = self.width // 2 if self.lanes == 1 else self.width
+        return replace(self, width=width, lanes=lanes, room=lanes)
 
     def __str__(self) -> str:
         first, count = self.devices[0], len(self.devices)
@@ -37,35 +57,38 @@ class Layout:
 
 
 def plan_layout(
-    one_run: Any, runs: int, chunk_size: int | None, devices: list[jax.Device]
+    one_run: Any, runs: int, chunk_size: int | None, devices: list[jax.Device], memory: int
 ) -> Layout:
-    """Fit `runs` runs on as many of `devices` as they can fill, given one run's array shapes."""
-    run_bytes, indexable = _footprint(one_run)
-    memory = min(device_memory(device) for device in devices)
-    on_cpu = devices[0].platform == "cpu"
-    cores = usable_cores() if on_cpu and len(devices) == 1 else 1
+    """Fit `runs` runs on as many of `devices` as they can fill, under the active tuning.
+
+    Args:
+        one_run: the shapes of one run's arrays.
+        memory: the bytes of each device. Threads and CPU devices all draw on the same ones.
+    """
+    tuned, on_host = tuning.active(), devices[0].platform == "cpu"
+    run_bytes, indexable = _footprint(one_run, memory)
+    own_memory = memory // len(devices) if on_host else memory
+    cores = usable_cores() if on_host and len(devices) == 1 and not tuned.fills_memory else 1
     share = math.ceil(runs / (cores * len(devices)))
 
     if chunk_size is not None:
-        width = chunk_size
-    elif on_cpu:
-        cached = min(max(CPU_CACHE_BYTES // run_bytes, CPU_WIDTHS[0]), CPU_WIDTHS[-1])
-        fitting = min(cached, min(CPU_CHUNK_BYTES, memory // len(devices)) // run_bytes)
-        wanted = max(share, min(runs, CPU_WIDTHS[0]))
-        width = min(_power_of_two_below(fitting), _power_of_two_above(wanted))
+        require_memory(chunk_size * run_bytes, f"chunk_size={chunk_size:,} at this horizon", memory)
+    elif tuned.fills_memory:
+        fitting = _filling(own_memory, run_bytes)
+        chunk_size = min(_rounded_up(_even_part(share, fitting)), fitting)
     else:
-        # A third, because a step's temporary arrays need room too.
-        fitting = min(ACCELERATOR_WIDTH, memory // 3 // run_bytes, indexable)
-        width = min(_power_of_two_below(fitting), _power_of_two_above(share))
+        cached = min(max(CPU_CACHE_BYTES // run_bytes, CPU_WIDTHS[0]), CPU_WIDTHS[-1])
+        fitting = min(cached, min(CPU_CHUNK_BYTES, own_memory) // run_bytes)
+        wanted = max(share, min(runs, CPU_WIDTHS[0]))
+        chunk_size = min(_power_of_two_below(fitting), _power_of_two_above(wanted))
 
-    what = f"chunk_size={width:,} at this horizon" if chunk_size else "one run at this horizon"
-    require_memory(width * run_bytes, what, memory)
-    if width > indexable:
-        raise InputError(f"An array for {what} would exceed {MAX_ARRAY_SIZE:,} entries.")
-    at_once = math.ceil(runs / width)
-    if on_cpu:  # Threads and CPU devices all draw on the host's memory.
-        at_once = min(at_once, max(1, memory // 2 // (width * run_bytes)))
-    return Layout(tuple(devices[:at_once]), width, min(cores, at_once))
+    lanes = _power_of_two_above(math.ceil(chunk_size / indexable))
+    width = math.ceil(chunk_size / lanes)
+    room = max(lanes, _filling(own_memory, run_bytes) // width if tuned.fills_memory else 1)
+    at_once = math.ceil(runs / chunk_size)
+    if on_host:
+        at_once = min(at_once, max(1, memory // 2 // (chunk_size * run_bytes)))
+    return Layout(tuned, tuple(devices[:at_once]), width, lanes, room, min(cores, at_once))
 
 
 def width_within_a_trace(one_run: Any) -> int:
@@ -73,21 +96,40 @@ def width_within_a_trace(one_run: Any) -> int:
 
     Chunks then run in turn, and XLA shares each kernel among the cores, which only wide ones repay.
     """
-    device = jax.local_devices()[0]
-    run_bytes, indexable = _footprint(one_run)
-    require_memory(run_bytes, "one run at this horizon", device_memory(device))
-    if device.platform == "cpu":
-        fitting = min(TRACED_CPU_WIDTH, CPU_CHUNK_BYTES // run_bytes)
+    memory = device_memory(jax.local_devices()[0])
+    run_bytes, indexable = _footprint(one_run, memory)
+    if tuning.active().fills_memory:
+        fitting = _filling(memory, run_bytes)
     else:
-        fitting = min(ACCELERATOR_WIDTH, device_memory(device) // 3 // run_bytes)
+        fitting = min(TRACED_CPU_WIDTH, CPU_CHUNK_BYTES // run_bytes)
     return _power_of_two_below(min(fitting, indexable))
 
 
-def _footprint(one_run: Any) -> tuple[int, int]:
+def _footprint(one_run: Any, memory: int) -> tuple[int, int]:
     """The bytes of one run, and the most runs whose arrays can still be indexed."""
     arrays = jax.tree.leaves(one_run)
     run_bytes = sum(array.size * array.dtype.itemsize for array in arrays)
-    return run_bytes, MAX_ARRAY_SIZE // max(array.size for array in arrays)
+    require_memory(run_bytes, "one run at this horizon", memory)
+    if not (indexable := MAX_ARRAY_SIZE // max(array.size for array in arrays)):
+        raise InputError(
+            f"An array for one run at this horizon would exceed {MAX_ARRAY_SIZE:,} entries."
+        )
+    return run_bytes, indexable
+
+
+def _filling(memory: int, run_bytes: int) -> int:
+    """The runs that fill a third of the memory, because a step's temporary arrays need room too."""
+    fitting = min(max(memory // 3 // run_bytes, 1), MAX_CHUNK_SIZE)
+    return fitting - fitting % THREAD_BLOCK or fitting
+
+
+def _even_part(total: int, most: int) -> int:
+    """The size of the fewest equal parts, of at most `most`, that hold `total`."""
+    return math.ceil(total / math.ceil(total / most))
+
+
+def _rounded_up(width: int) -> int:
+    return min(width + -width % THREAD_BLOCK, _power_of_two_above(width))
 
 
 def _power_of_two_below(n: int) -> int:

@@ -1,5 +1,6 @@
-"""The compiled loop, on one device or with one chunk on each of several."""
+"""The compiled loop, on one device or with a share of the lanes on each of several."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
@@ -7,21 +8,15 @@ from typing import Any
 import jax
 import numpy as np
 from jax import Array
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jax.sharding import Mesh, NamedSharding, PartitionSpec, make_single_device_sharding
 
 from jaxbandits.engine import Chunk, Progress
-from jaxbandits.protocols import Setting
-
-CPU_COMPILER_OPTIONS = {
-    "xla_cpu_prefer_vector_width": 512,
-    # Each core has its own chunk. Sharing a microsecond's kernel among cores costs five times more.
-    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
-}
+from jaxbandits.simulation.lanes import Lanes
+from jaxbandits.tuning import CPU_COMPILER_OPTIONS
 
 _AXIS = "devices"
 _SHARED = PartitionSpec()
 _FIRST_AXIS = PartitionSpec(_AXIS)
-_SECOND_AXIS = PartitionSpec(None, _AXIS)
 
 
 def mesh_of(devices: tuple[jax.Device, ...]) -> Mesh | None:
@@ -30,7 +25,7 @@ def mesh_of(devices: tuple[jax.Device, ...]) -> Mesh | None:
 
 
 def partitioner(mesh: Mesh | None) -> AbstractContextManager[Any]:
-    """The setting under which a thread must call `start` and `advance`.
+    """The setting under which a thread must call the compiled functions.
 
     Shardy in jax 0.10 cannot compile `lax.mulhi`, which random draws use. The older partitioner
     can, and only this private switch selects it without changing the user's other threads.
@@ -47,59 +42,59 @@ def replicate(values: Any, mesh: Mesh | None) -> Any:
     return jax.device_put(values, mesh and NamedSharding(mesh, _SHARED))
 
 
-def distribute(chunk: Chunk, mesh: Mesh | None) -> Chunk:
-    """Give each device its equal, consecutive share of the chunk's runs."""
-    shardings = mesh and jax.tree.map(partial(NamedSharding, mesh), _partition(chunk))
-    return jax.device_put(chunk, shardings)
+def distribute(lanes: Lanes, mesh: Mesh | None) -> Lanes:
+    """Give each device its equal, consecutive share of the lanes."""
+    return lanes.replace(own=jax.device_put(lanes.own, mesh and NamedSharding(mesh, _FIRST_AXIS)))
 
 
-@partial(jax.jit, static_argnums=2)
-def start(chunk: Chunk, setting: Setting, mesh: Mesh | None) -> Progress:
-    """`Chunk.start`. On a mesh, every leaf gains a first axis of devices.
+def shapes_on(device: jax.Device, values: Any) -> Any:
+    """Stand-ins for `values` on a device that need not be able to hold any."""
+    return jax.tree.map(
+        lambda leaf: leaf.update(sharding=make_single_device_sharding(device)),
+        jax.eval_shape(lambda values: values, values),
+    )
 
-    A policy may lay its runs out in any way, even in one flat array, so its state has no axis
-    that could be split instead.
-    """
+
+@partial(jax.jit, static_argnums=1)
+def start(lanes: Lanes, mesh: Mesh | None) -> Progress:
+    """`Chunk.start`. Every leaf gains a first axis of lanes."""
+    return _on_each(lambda lanes: lanes.map(Chunk.start), mesh)(lanes)
+
+
+_stepping = partial(jax.jit, donate_argnums=1, compiler_options=CPU_COMPILER_OPTIONS)
+
+
+@partial(_stepping, static_argnums=(3, 4))
+def play_block(
+    lanes: Lanes, progress: Progress, t: Array, size: int, mesh: Mesh | None
+) -> Progress:
+    """`Chunk.play_block`, reusing the arrays of `progress`."""
+    return _advance(partial(Chunk.play_block, size=size), lanes, progress, (t,), mesh)
+
+
+@partial(_stepping, static_argnums=4)
+def play_until(
+    lanes: Lanes, progress: Progress, t: Array, stop: Array, mesh: Mesh | None
+) -> Progress:
+    """`Chunk.play_until`, reusing the arrays of `progress`."""
+    return _advance(Chunk.play_until, lanes, progress, (t, stop), mesh)
+
+
+def _advance(
+    play: Callable[..., Progress], lanes: Lanes, progress: Progress, times: Any, mesh: Mesh | None
+) -> Progress:
+    def on_one(lanes: Lanes, progress: Progress, times: Any) -> Progress:
+        return lanes.map(lambda chunk, _, own: play(chunk, own, *times), progress)
+
+    return _on_each(on_one, mesh, _FIRST_AXIS, _SHARED)(lanes, progress, times)
+
+
+def _on_each(function: Callable[..., Progress], mesh: Mesh | None, *in_specs: Any) -> Any:
+    """`function(lanes, ...)` on each device's own lanes. Devices never communicate."""
     if mesh is None:
-        return chunk.start(setting)
-
-    def on_one(chunk: Chunk, setting: Setting) -> Progress:
-        return _with_device_axis(chunk.start(setting))
-
-    return _on_each(on_one, mesh, _partition(chunk), _SHARED)(chunk, setting)
-
-
-@partial(jax.jit, static_argnums=3, donate_argnums=1, compiler_options=CPU_COMPILER_OPTIONS)
-def advance(chunk: Chunk, progress: Progress, stop: Array, mesh: Mesh | None) -> Progress:
-    """`Chunk.advance`, reusing the arrays of `progress`. Devices never communicate."""
-    if mesh is None:
-        return chunk.advance(progress, stop)
-
-    def on_one(chunk: Chunk, progress: Progress, stop: Array) -> Progress:
-        own = jax.tree.map(lambda leaf: leaf.squeeze(0), progress)
-        return _with_device_axis(chunk.advance(own, stop))
-
-    return _on_each(on_one, mesh, _partition(chunk), _FIRST_AXIS, _SHARED)(chunk, progress, stop)
-
-
-def collect(values: Any, mesh: Mesh | None) -> Any:
-    """A part of a `Progress` as NumPy arrays, with a first axis of devices even for one."""
-    values = jax.tree.map(np.asarray, values)
-    return _with_device_axis(values) if mesh is None else values
-
-
-def _on_each(function: Any, mesh: Mesh, *in_specs: Any) -> Any:
+        return function
+    in_specs = (Lanes(_SHARED, _FIRST_AXIS), *in_specs)
     # The check would reject any loop whose carry starts as a constant, and guards only collectives.
     return jax.shard_map(
         function, mesh=mesh, in_specs=in_specs, out_specs=_FIRST_AXIS, check_vma=False
     )
-
-
-def _partition(chunk: Chunk) -> Chunk:
-    shared = jax.tree.map(lambda _: _SHARED, chunk)
-    arms = shared.arms.map_parameters(lambda *_: _SECOND_AXIS)
-    return shared.replace(arms=arms, key_words=_FIRST_AXIS)
-
-
-def _with_device_axis(values: Any) -> Any:
-    return jax.tree.map(lambda leaf: leaf[None], values)

@@ -3,7 +3,6 @@
 import dataclasses
 import threading
 from collections.abc import Callable, Iterable
-from functools import partial
 from typing import Any
 
 import jax
@@ -12,21 +11,18 @@ import numpy as np
 
 from jaxbandits.arms.weather import under_weather
 from jaxbandits.checks import is_traced, whole_number
-from jaxbandits.engine import Chunk, in_batches
 from jaxbandits.errors import InputError
 from jaxbandits.interrupts import heeding_interrupts
-from jaxbandits.numerics.stream import run_keys
 from jaxbandits.protocols import Arms, Objective, Policy, Recorder
-from jaxbandits.simulation.backlog import Backlog
-from jaxbandits.simulation.checkpoints import padded
+from jaxbandits.simulation import side_by_side
+from jaxbandits.simulation.cell import Cell, Task
 from jaxbandits.simulation.devices import local_devices
-from jaxbandits.simulation.driver import Driver
-from jaxbandits.simulation.layout import plan_layout
 from jaxbandits.simulation.memory import require_memory
 from jaxbandits.simulation.problem import check_parts, checked_setting, count_runs, require_ranked
 from jaxbandits.simulation.result import Result
 from jaxbandits.simulation.scoring import Scorer
 from jaxbandits.simulation.sizes import MAX_RUNS, check_sizes
+from jaxbandits.tuning import block_size
 
 
 class Simulation:
@@ -66,20 +62,47 @@ class Simulation:
         objective.check(arms, self.setting)
         self._scorer = Scorer.of(policy, arms, objective, self.t)
         require_ranked(arms, objective)
-        _, one_run = self._chunk(np.array([self.first_run]), self._scorer.recorder)
-        shapes = jax.eval_shape(Chunk.start, one_run, self.setting)
-        self._layout = plan_layout(shapes, self.runs, sizes.chunk_size, local_devices(device))
+        self.cell = Cell(
+            policy,
+            arms,
+            self.setting,
+            self.batch_size,
+            self._scorer.recorder,
+            self._scorer.times,
+            self.seed,
+            range(self.first_run, self.first_run + self.runs),
+            sizes.chunk_size,
+            local_devices(device),
+        )
         self.precision = jnp.result_type(float).name
 
     @property
     def chunk_size(self) -> int:
         """The runs that advance together on one device. It halves when memory runs out."""
-        return self._layout.width
+        return self.cell.layout.width * self.cell.layout.lanes
 
     @property
     def device(self) -> str:
         """The kind and number of devices used, such as "cpu (2 cores)"."""
-        return str(self._layout)
+        return str(self.cell.layout)
+
+    @property
+    def tuning(self) -> str:
+        """What the program suits, "cpu" or "accelerator". `JAXBANDITS_TUNING` can choose it."""
+        return self.cell.layout.tuning.name
+
+    @property
+    def block_size(self) -> int:
+        """The pulls in one pass of the `lax.scan`, as tuned for an accelerator."""
+        return block_size(self.horizon)
+
+    def lower(self, device: jax.Device) -> jax.stages.Lowered:
+        """The program that would advance a chunk on `device`, which may be compile-only.
+
+        On an accelerator it plays one block of `block_size` pulls. A compile-only device has no
+        memory to measure, so the chunk then holds `chunk_size` runs if that was given, or else all.
+        """
+        return side_by_side.lower([self.cell], device)
 
     def run(self, progress: Callable[[int], object] | None = None) -> Result:
         """Do the work. `progress` is told of each batch of pulls made, from several threads.
@@ -106,7 +129,7 @@ class Simulation:
                 room = np.empty((self.runs, *values.shape[1:]), values.dtype)
                 result.measures.setdefault(name, room)[rows] = values
 
-        self.run_ranges([self._all_runs], store, progress)
+        self.run_ranges([self.cell.runs], store, progress)
         return result
 
     def run_ranges(
@@ -126,7 +149,12 @@ class Simulation:
             progress: as for `run`.
             stop: once it is set, unfinished chunks are dropped and the call soon returns.
         """
-        ranges, every = list(ranges), self._all_runs
+        side_by_side.play([self.task(ranges, keep)], progress, stop)
+
+    def task(self, ranges: Iterable[range], keep: Callable[[range, Result], object]) -> Task:
+        """The work of `run_ranges`, for a caller that plays it beside that of other simulations."""
+        self._require_same_precision()
+        ranges, every = list(ranges), self.cell.runs
         for runs in ranges:
             is_consecutive = isinstance(runs, range) and runs.step == 1
             if not is_consecutive or (runs and not (runs[0] in every and runs[-1] in every)):
@@ -137,7 +165,7 @@ class Simulation:
         def keep_result(runs: range, problems: Arms, records: Any) -> None:
             keep(runs, self._scorer.result(problems, records))
 
-        self._play(ranges, self._scorer.recorder, keep_result, progress, stop)
+        return Task(self.cell, ranges, keep_result)
 
     def record(
         self,
@@ -154,50 +182,16 @@ class Simulation:
         def keep_rows(runs: range, problems: Arms, records: Any) -> None:
             keep(np.arange(runs.start, runs.stop) - self.first_run, problems, records)
 
-        self._play([self._all_runs], recorder, keep_rows, progress, None)
+        self._require_same_precision()
+        cell = dataclasses.replace(self.cell, recorder=recorder)
+        side_by_side.play([Task(cell, [cell.runs], keep_rows)], progress)
 
-    @property
-    def _all_runs(self) -> range:
-        return range(self.first_run, self.first_run + self.runs)
-
-    def _play(
-        self,
-        ranges: list[range],
-        recorder: Recorder,
-        keep: Callable[[range, Arms, Any], None],
-        progress: Callable[[int], object] | None,
-        stop: threading.Event | None,
-    ) -> None:
+    def _require_same_precision(self) -> None:
         if jnp.result_type(float).name != self.precision:
             raise InputError(
                 f"This simulation was checked for {self.precision}, but JAX's 64-bit mode has "
                 "changed since. Build and run it under the same setting."
             )
-
-        def keep_unpadded(runs: range, problems: Arms, records: Any) -> None:
-            keep(
-                runs, problems, jax.tree.map(lambda leaf: leaf[: len(self._scorer.times)], records)
-            )
-
-        backlog, build = Backlog(ranges), partial(self._chunk, recorder=recorder)
-        progress, stop = progress or (lambda _: None), stop or threading.Event()
-        while True:
-            driver = Driver(self._layout, self.setting, build, keep_unpadded, progress, stop)
-            driver.drain(backlog)
-            if driver.out_of_memory is None:
-                return
-            if self.chunk_size == 1:
-                raise InputError(
-                    f"Even one run at a time does not fit in the memory of {self.device}. Lower "
-                    f"the horizon or the checkpoints. JAX said: {driver.out_of_memory}"
-                )
-            self._layout = dataclasses.replace(self._layout, width=self.chunk_size // 2)
-
-    def _chunk(self, runs: Any, recorder: Recorder) -> tuple[Arms, Chunk]:
-        problems = self.arms.for_runs(self.seed, runs, self.first_run)
-        keys = run_keys(self.seed, runs)
-        policy = in_batches(self.policy, min(self.batch_size, self.horizon))
-        return problems, Chunk.of(policy, problems, recorder, keys, padded(self._scorer.times))
 
 
 @heeding_interrupts()

@@ -1,10 +1,11 @@
-"""Computes runs of one cell, and saves them as they finish, several chunks to a file."""
+"""Computes runs of some cells, and saves them as they finish, several chunks to a file."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
-from jaxbandits.simulation import Result, Simulation
+from jaxbandits.simulation import Result, Simulation, side_by_side
 from jaxbandits.study.chunks import ChunkFile
 from jaxbandits.study.folder import OutputFolder
 from jaxbandits.study.moments import per_run_arrays
@@ -15,14 +16,19 @@ FILE_BYTES = 16 << 20
 
 def compute_and_save(
     folder: OutputFolder,
-    label: str,
-    simulation: Simulation,
-    ranges: list[range],
+    simulations: Mapping[str, Simulation],
+    ranges: Mapping[str, list[range]],
     progress: Callable[[int], object] | None,
     stop: threading.Event,
 ) -> None:
-    """However this ends, the finished chunks are saved. A failed write sets `stop`."""
-    unsaved = _Unsaved(folder, label, simulation)
+    """Play the `ranges` of cells that run side by side, by label.
+
+    However this ends, the finished chunks are saved. A failed write sets `stop`.
+    """
+    unsaved = _Unsaved(folder, simulations)
+    tasks = [
+        simulations[label].task(own, partial(unsaved.add, label)) for label, own in ranges.items()
+    ]
     ended = threading.Event()
 
     def save_regularly() -> None:
@@ -40,7 +46,7 @@ def compute_and_save(
     with ThreadPoolExecutor(1) as pool:
         try:
             saver = pool.submit(save_regularly)
-            simulation.run_ranges(ranges, unsaved.add, progress, stop)
+            side_by_side.play(tasks, progress, stop)
         finally:
             ended.set()
             unsaved.due.set()
@@ -50,17 +56,16 @@ def compute_and_save(
 class _Unsaved:
     """Finished chunks that wait for a file. Any thread may add or save."""
 
-    def __init__(self, folder: OutputFolder, label: str, simulation: Simulation) -> None:
-        self._folder, self._simulation = folder, simulation
-        self._cell = folder.manifest.cells[label].id
+    def __init__(self, folder: OutputFolder, simulations: Mapping[str, Simulation]) -> None:
+        self._folder, self._simulations = folder, simulations
         self.due = threading.Event()
         self._lock = threading.Lock()
-        self._by_width: dict[int, dict[range, Result]] = {}
+        self._files: dict[tuple[str, int], dict[range, Result]] = {}
         self._bytes = 0
 
-    def add(self, runs: range, result: Result) -> None:
+    def add(self, label: str, runs: range, result: Result) -> None:
         with self._lock:
-            self._by_width.setdefault(self._simulation.chunk_size, {})[runs] = result
+            self._files.setdefault((label, self._simulations[label].chunk_size), {})[runs] = result
             self._bytes += sum(rows.nbytes for rows in per_run_arrays(result).values())
             if self._bytes >= FILE_BYTES:
                 self.due.set()
@@ -71,13 +76,13 @@ class _Unsaved:
         with self._lock:
             if self._bytes < at_least:
                 return
-            by_width, self._by_width, self._bytes = self._by_width, {}, 0
-        for width, results in by_width.items():
+            files, self._files, self._bytes = self._files, {}, 0
+        for (label, width), results in files.items():
             file = ChunkFile.of(
                 results,
-                cell=self._cell,
+                cell=self._folder.manifest.cells[label].id,
                 summary_only=self._folder.manifest.summary_only,
-                device=self._simulation.device,
+                device=self._simulations[label].device,
                 chunk_size=width,
             )
             self._folder.save(file)

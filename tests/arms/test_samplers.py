@@ -48,7 +48,7 @@ def test_poisson(mean):
 @pytest.mark.parametrize(("u", "count"), [(1.1e-9, 0), (0.9e-9, 1), (4e-19, 2)])
 def test_poisson_resolves_a_mean_of_a_billionth(monkeypatch, u, count):
     monkeypatch.setattr(Stream, "uniform", lambda *_: jnp.full(2, u))
-    monkeypatch.setattr("jaxbandits.numerics.poisson.until_accepted", lambda _, draws, rng: draws)
+    monkeypatch.setattr("jaxbandits.numerics.poisson.until_accepted", lambda _, draws, *rest: draws)
     arms = run_axis_last(Poisson([[1e-9], [0]]))
     assert arms.sample(jnp.zeros(2, int), Stream.from_seed(0, 2)).tolist() == [count, 0]
 

@@ -29,6 +29,7 @@ def draw(*arguments):
         (2 * 10**9, 3, 10),
     ],
 )
+@pytest.mark.usefixtures("each_tuning")
 def test_draws_are_binomial(trials, marked, total):
     assert discrete_fit(draw(trials, marked, total), binom(trials, marked / total)) > SIGNIFICANCE
 

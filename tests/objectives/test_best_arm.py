@@ -39,7 +39,7 @@ def test_a_chunk_ends_once_its_runs_have_stopped():
     chunk = Chunk.of(
         uniform_sampling(), arms.for_runs(0, runs), recorder, run_keys(0, runs), checkpoints
     )
-    play = jax.jit(lambda setting: chunk.advance(chunk.start(setting), horizon))
+    play = jax.jit(lambda setting: chunk.play_until(chunk.start(setting), jnp.int32(0), horizon))
     end = play(Setting.of(arms.rewards(), 2, horizon))
     counts, verdict = end.record
     np.testing.assert_array_equal(counts.sum(axis=0), verdict.time)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from jaxbandits import tuning
 from tests.policies.cases import CASES
 from tests.policies.drive import REAL, pulls_on
 from tests.policies.faults import ForcedOneRoundEarly, StrictDuels
@@ -32,6 +33,14 @@ def long_pulls(case, shift=0):
 def test_long_runs_side_by_side(name):
     case = CASES[name]
     for table, pulls in zip(long_tables(case), long_pulls(case), strict=True):
+        assert_pull_for_pull(case.reference, table, pulls)
+
+
+def test_ssmc_pulls_alike_when_its_searches_are_cut_into_parts():
+    case = CASES["ssmc, binary"]
+    with tuning.using(tuning.ACCELERATOR):
+        in_parts = long_pulls(case)
+    for table, pulls in zip(long_tables(case), in_parts, strict=True):
         assert_pull_for_pull(case.reference, table, pulls)
 
 

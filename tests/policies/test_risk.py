@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import jaxbandits as jb
-from jaxbandits import policies
+from jaxbandits import policies, tuning
 from jaxbandits.numerics import dirichlet_race
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.protocols import Rewards, Setting
@@ -73,6 +73,19 @@ def test_b_cvts_chooses_as_plain_weights_do(contest, alpha):
     assert_same_choices(policies.b_cvts(alpha, BOUNDS), REAL, CONTESTS[contest], cvars)
 
 
+@pytest.mark.parametrize("alpha", [0.05, 1.0])
+def test_drawing_every_weight_gives_the_plain_law(alpha):
+    histories = CONTESTS["long histories"]
+    with tuning.using(tuning.ACCELERATOR):
+        policy = policies.b_cvts(alpha, BOUNDS).sized()
+        state = state_after(policy, REAL, histories, batch=(1024,))
+        drawn = jax.jit(policy.cvars)(state, Stream.from_seed(3, 1024))
+    assert policy.largest_alpha < 2 * alpha
+    for arm, history in enumerate(histories):
+        plain = risk.b_cvts_cvars(history, BOUNDS[arm], alpha, DRAWS, np.random.default_rng(arm))
+        assert stats.ks_2samp(drawn[arm], plain).pvalue > 1e-4  # Each arm's least value is 0.
+
+
 def test_an_untried_arm_ties_with_one_that_always_paid_the_bound():
     histories = [np.full(300, 10.0), np.zeros(0), np.full(5, 7.0)]
     for rewards in (REAL, FINITE):
@@ -100,6 +113,7 @@ def test_the_finite_support_paths_choose_as_plain_weights_do(alpha):
     assert_same_choices(policies.m_cvts(alpha), FINITE, histories, multinomial)
 
 
+@pytest.mark.skipif(tuning.active().lockstep, reason="Lockstep draws every weight.")
 def test_brackets_hold_the_exact_draws_and_those_have_the_plain_law(monkeypatch):
     settle = dirichlet_race._settle
 

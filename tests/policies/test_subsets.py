@@ -3,6 +3,7 @@ from collections import Counter
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 from scipy import stats
 
 from jaxbandits import policies
@@ -53,6 +54,7 @@ def hands(sizes, runs=2000):
     return jax.jit(deal)(Stream.from_seed(0, runs))
 
 
+@pytest.mark.usefixtures("each_tuning")
 def test_subsets_of_a_long_deck_are_hypergeometric_and_independent():
     sizes = [0, 7, 250, 250, 555, 600]
     sums, shuffled = hands(sizes)
@@ -61,9 +63,3 @@ def test_subsets_of_a_long_deck_are_hypergeometric_and_independent():
         assert discrete_fit(drawn, stats.hypergeom(600, 200, size), bins=12) > 1e-4
     assert stats.pearsonr(sums[2], sums[3]).pvalue > 1e-4
     assert shuffled.pages.pool.sum() == 200 * 2000
-
-
-def test_an_accelerators_lockstep_deals_the_same_hands(monkeypatch):
-    expected, _ = hands([7, 555], runs=8)
-    monkeypatch.setattr(decks, "for_each_run", lambda work, c, runs: work(jnp.arange(runs), c))
-    np.testing.assert_array_equal(hands([7, 555], runs=8)[0], expected)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import jaxbandits as jb
+from jaxbandits import tuning
 from jaxbandits.simulation.layout import plan_layout
 
 # The number of CPU devices is fixed when JAX starts, so this needs a process of its own.
@@ -34,8 +35,10 @@ def simulation(device):
     return jb.Simulation(jb.policies.rb_sda(), arms, horizon=10, runs=1, device=device)
 
 
-def test_four_devices_give_the_results_of_one():
+@pytest.mark.parametrize("tuned", ["cpu", pytest.param("accelerator", marks=pytest.mark.slow)])
+def test_four_devices_give_the_results_of_one(tuned):
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": "4", "JAX_PLATFORMS": "cpu"}
+    environment[tuning.VARIABLE] = tuned
     subprocess.run([sys.executable, "-c", FOUR_AGAINST_ONE], env=environment, check=True)
 
 
@@ -56,11 +59,13 @@ def test_devices_are_named():
 
 
 @pytest.mark.parametrize(
-    ("runs", "width", "used"), [(10**6, 4096, 4), (4000, 1024, 4), (5, 2, 3), (1, 1, 1)]
+    ("runs", "width", "used"),
+    [(10**6, 5376, 4), (4000, 1024, 4), (4400, 1152, 4), (5, 2, 3), (1, 1, 1)],
 )
 def test_chunks_are_fitted_to_an_accelerators_memory(runs, width, used):
-    statistics = {"bytes_limit": 16 << 30}
-    card = SimpleNamespace(platform="gpu", device_kind="Mock", memory_stats=lambda: statistics)
-    layout = plan_layout(jax.ShapeDtypeStruct((1 << 18,), np.int32), runs, None, [card] * 4)
-    assert (layout.width, layout.workers) == (width, 1)
+    card = SimpleNamespace(platform="gpu", device_kind="Mock")
+    one_run = jax.ShapeDtypeStruct((1 << 18,), np.int32)
+    with tuning.using(tuning.suited_to(card)):
+        layout = plan_layout(one_run, runs, None, [card] * 4, 16 << 30)
+    assert (layout.width, layout.lanes, layout.workers) == (width, 1, 1)
     assert str(layout) == f"gpu ({used} × Mock)"

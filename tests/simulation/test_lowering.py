@@ -1,12 +1,10 @@
 """Lowering for accelerators, which needs none."""
 
 import jax
-import numpy as np
 import pytest
 
 import jaxbandits as jb
-from jaxbandits.engine import PullCounts
-from jaxbandits.simulation import sharding
+from jaxbandits import tuning
 from tests.policies.catalogue import NAMES, built
 
 ARMS = {
@@ -20,20 +18,20 @@ CPU_ONLY = ("inlineable", "xla_cpu_small_call")
 
 
 def lowered(name, arms, platforms):
-    simulation = jb.Simulation(
-        built(name), arms, horizon=1000, runs=512, objective=jb.objectives.Mean()
-    )
-    _, chunk = simulation._chunk(np.arange(512), PullCounts())
+    objective = jb.objectives.Mean()
+    cell = jb.Simulation(built(name), arms, horizon=1000, runs=512, objective=objective).cell
+    with tuning.using(tuning.CPU if platforms == ["cpu"] else tuning.ACCELERATOR):
+        # Plain lists, because an export records the structure of its arguments.
+        leaves, structure = jax.tree.flatten(cell.sample_lane(512))
 
-    def whole(chunk, stop):
-        return chunk.advance(sharding.start(chunk, simulation.setting, None), stop)
+        def whole(leaves):
+            chunk, setting = structure.unflatten(leaves)
+            return jax.tree.leaves(chunk.play_block(chunk.start(setting), 0, 50))
 
-    # Plain lists, because an export records the structure of its arguments.
-    leaves, structure = jax.tree.flatten(chunk)
-    flat = jax.jit(lambda leaves, stop: jax.tree.leaves(whole(structure.unflatten(leaves), stop)))
-    return jax.export.export(flat, platforms=platforms)(leaves, np.int32(9)).mlir_module()
+        return jax.export.export(jax.jit(whole), platforms=platforms)(leaves).mlir_module()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ARMS)
 @pytest.mark.parametrize("name", NAMES)
 def test_every_policy_lowers_without_the_tricks_of_the_cpu(name, kind):

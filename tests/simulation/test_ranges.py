@@ -19,14 +19,14 @@ def simulation(**options):
 
 
 def fail_when(monkeypatch, condition, message="RESOURCE_EXHAUSTED: Out of memory"):
-    advance = sharding.advance
+    play_until = sharding.play_until
 
-    def failing(chunk, progress, stop, mesh):
-        if condition(len(chunk.key_words[0]), stop):
+    def failing(lanes, progress, t, stop, mesh):
+        if condition(progress.record.shape[-1], stop):
             raise jax.errors.JaxRuntimeError(message)
-        return advance(chunk, progress, stop, mesh)
+        return play_until(lanes, progress, t, stop, mesh)
 
-    monkeypatch.setattr(sharding, "advance", failing)
+    monkeypatch.setattr(sharding, "play_until", failing)
 
 
 def test_ranges_are_cut_from_their_starts_and_match_a_whole_run():
@@ -43,10 +43,10 @@ def test_ranges_are_cut_from_their_starts_and_match_a_whole_run():
 @given(st.lists(st.tuples(st.integers(0, 50), st.integers(0, 50))), st.integers(1, 9))
 def test_a_backlog_hands_out_every_run_once_and_in_order(ends, width):
     ranges = [range(*pair) for pair in ends]
-    backlog, taken = Backlog(ranges), []
+    backlog, taken = Backlog(enumerate(ranges)), []
     backlog.give_back(backlog.take(2, 2 * width))
     while chunks := backlog.take(3, width):
-        taken += chunks
+        taken += [runs for _, runs in chunks]
     assert all(0 < len(chunk) <= width for chunk in taken)
     assert [run for chunk in taken for run in chunk] == [run for runs in ranges for run in runs]
 
@@ -75,7 +75,7 @@ def test_a_stop_drops_unfinished_chunks():
 
 
 def test_the_host_waits_for_blocks_rather_than_steps(monkeypatch):
-    monkeypatch.setattr(driver, "BLOCK_SECONDS", 1000)
+    monkeypatch.setattr(driver, "STRETCH_SECONDS", 1000)
     blocks = []
     simulation(runs=32).run(blocks.append)
     assert len(blocks) == 2

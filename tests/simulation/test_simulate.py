@@ -63,7 +63,7 @@ def test_results_do_not_depend_on_the_chunk_size():
 
 def test_results_do_not_depend_on_blocks_or_checkpoints(monkeypatch):
     expected = play(checkpoints=[100])
-    monkeypatch.setattr(driver, "BLOCK_SECONDS", 0)
+    monkeypatch.setattr(driver, "STRETCH_SECONDS", 0)
     np.testing.assert_array_equal(play(checkpoints=[3, 100, 101]).regret[:, 1::2], expected.regret)
 
 
@@ -81,9 +81,9 @@ def test_listed_problems_are_played_in_order():
 def test_other_means_seeds_and_checkpoints_do_not_compile_again(caplog):
     play()
     with jax.log_compiles(), caplog.at_level(logging.WARNING):
-        compiled = sharding.advance._cache_size(), sharding.start._cache_size()
+        compiled = sharding.play_until._cache_size(), sharding.start._cache_size()
         play(jb.arms.Bernoulli([0.1, 0.2, 0.3, 1]), seed=5, runs=40, checkpoints=[7])
-    assert (sharding.advance._cache_size(), sharding.start._cache_size()) == compiled
+    assert (sharding.play_until._cache_size(), sharding.start._cache_size()) == compiled
     assert "Compiling" not in caplog.text
 
 

@@ -41,13 +41,13 @@ def out(reference):
 @pytest.fixture
 def computed(monkeypatch):
     """The ranges that simulations are asked for, with the width of their chunks."""
-    asked, run_ranges = [], jb.Simulation.run_ranges
+    asked, task = [], jb.Simulation.task
 
     def spy(simulation, ranges, *rest):
         asked.append((ranges, simulation.chunk_size))
-        run_ranges(simulation, ranges, *rest)
+        return task(simulation, ranges, *rest)
 
-    monkeypatch.setattr(jb.Simulation, "run_ranges", spy)
+    monkeypatch.setattr(jb.Simulation, "task", spy)
     return asked
 
 
@@ -188,8 +188,8 @@ def test_a_full_disk_is_a_message_and_damages_nothing(reference, monkeypatch, go
 def test_a_signal_keeps_the_finished_chunks(reference, monkeypatch, computed, number):
     add, finished = saving._Unsaved.add, []
 
-    def signal_once(unsaved, runs, result):
-        add(unsaved, runs, result)
+    def signal_once(unsaved, label, runs, result):
+        add(unsaved, label, runs, result)
         finished.extend(runs)
         if runs.start == 16:
             os.kill(os.getpid(), number)

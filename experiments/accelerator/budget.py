@@ -1,0 +1,185 @@
+"""Compile every policy for an H100, print what a pull costs, and fail if that is over budget.
+
+It needs the packages of requirements.txt, and no GPU.
+"""
+
+import argparse
+import math
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+from unittest import mock
+
+os.environ["JAX_PLATFORMS"] = "cpu"  # The CUDA plugin then loads without a driver.
+
+import h100
+import jax
+import numpy as np
+from problems import PROBLEMS
+
+import jaxbandits as jb
+from jaxbandits import tuning
+from jaxbandits.numerics.worklist import TEAM
+from jaxbandits.policies import worst_block
+from jaxbandits.registry import ARMS, POLICIES
+from jaxbandits.simulation import side_by_side
+from jaxbandits.simulation.sharding import shapes_on
+
+RUNS, MAIZE_RUNS = 16_384, 1_024
+MOST_TRIPS = 1.5
+LARGEST_COPY = 2_000  # bytes for each run; the least history here has 40,000
+
+
+class Budget(NamedTuple):
+    launches: float = math.inf
+    waits: int = 0
+
+
+BUDGETS = {
+    **dict.fromkeys(["rb-sda", "lb-sda", "imed", "kl-ucb", "thompson", "phe", "ucb"], Budget(10)),
+    **dict.fromkeys(["npts", "b-cvts", "u-ucb", "cvar-ucb"], Budget(25)),
+    "ssmc": Budget(25, waits=1),
+    "sw-sda": Budget(waits=1),
+    "besa": Budget(waits=4),
+    "bounded-imed": Budget(waits=1),
+    "empirical-kl-ucb": Budget(waits=1),
+    "median-of-means-sda": Budget(waits=1),
+    "qomax-etc": Budget(waits=1),
+    "qomax-sda": Budget(waits=1),
+    "top-two": Budget(waits=8),
+}
+# A policy is compiled on each of its problems, which take different paths. The usual is Bernoulli.
+OWN_PROBLEMS = {
+    **dict.fromkeys(
+        ["rb-sda", "lb-sda", "ssmc", "imed", "kl-ucb", "thompson", "ucb"], ("bernoulli", "gaussian")
+    ),
+    **dict.fromkeys(["npts", "b-cvts"], ("bernoulli", "maize")),
+    **dict.fromkeys(["u-ucb", "cvar-ucb"], ("maize",)),
+    **dict.fromkeys(
+        ["bootstrap", "giro", "bounded-imed", "empirical-kl-ucb", "top-two"],
+        ("bernoulli", "uniform"),
+    ),
+    **dict.fromkeys(["sw-sda", "besa", "max-median", "qomax-sda", "qomax-etc"], ("gaussian",)),
+}
+
+_A = jb.arms
+FAMILIES = {
+    "bernoulli": _A.Bernoulli([0.2, 0.7]),
+    "beta": _A.Beta([0.5, 3], [2, 3]),
+    "clipped-gaussian": _A.ClippedGaussian([0.2, 0.7], 0.3),
+    "combined": _A.Combined([_A.Poisson([20.0]), _A.Beta([2], [3])]),
+    "empirical": _A.Empirical([[1.0, 2.5], [0.3, 4.0, 5.0]]),
+    "exponential": _A.Exponential([1, 2]),
+    "gaussian": _A.Gaussian([0, 1]),
+    "log-normal": _A.LogNormal([0, 1], 1),
+    "mixture": _A.Mixture([_A.Gaussian([0, 1]), _A.Poisson([3, 30])], [0.5, 0.5]),
+    "multinomial": _A.Multinomial([0, 1, 5], [[0.2, 0.3, 0.5], [0.5, 0.3, 0.2]]),
+    "pareto": _A.Pareto([2, 3]),
+    "piecewise": _A.Piecewise([_A.Gaussian([0, 1]), _A.Poisson([3, 30])], [0, 500]),
+    "poisson": _A.Poisson([3, 30]),
+    "student-t": _A.StudentT([3, 4], [0, 1], 1),
+    "uniform": _A.Uniform([0, 0.5], [1, 2]),
+}
+
+
+class Case(NamedTuple):
+    title: str
+    runs: int
+    budget: Budget
+    lower: Callable[[jax.Device], jax.stages.Lowered]
+
+
+def cases() -> Iterator[Case]:
+    def lower(problem: str, name: str, runs: int, device: jax.Device) -> jax.stages.Lowered:
+        return PROBLEMS[problem].simulation(name, runs).lower(device)
+
+    for name in POLICIES:
+        for problem in OWN_PROBLEMS.get(name, ["bernoulli"]):
+            runs = MAIZE_RUNS if problem == "maize" else RUNS
+            budget = BUDGETS.get(name, Budget())
+            yield Case(f"{name}, {problem}", runs, budget, partial(lower, problem, name, runs))
+    for name in ARMS:
+        simulation = jb.Simulation(jb.policies.ucb(), FAMILIES[name], horizon=1000, runs=RUNS)
+        yield Case(f"ucb, two {name} arms", RUNS, Budget(), simulation.lower)
+    wide = PROBLEMS["bernoulli"].simulation("rb-sda", 2**20, horizon=3_000)
+    yield Case("rb-sda, 2²⁰ runs of 3,000 pulls", 2**20, Budget(), wide.lower)
+    yield Case("ucb, a sweep of 500 cells", 500 * 1024, BUDGETS["ucb"], lower_a_sweep)
+    yield Case("rb-sda, by make_step", RUNS, Budget(), lower_the_public_step)
+
+
+def lower_a_sweep(device: jax.Device) -> jax.stages.Lowered:
+    arms = PROBLEMS["bernoulli"].arms
+    policies = map(jb.policies.ucb, np.linspace(0.1, 2, 500))
+    cells = [jb.Simulation(policy, arms, horizon=20_000, runs=1_000).cell for policy in policies]
+    return side_by_side.lower(cells, device)
+
+
+def lower_the_public_step(device: jax.Device) -> jax.stages.Lowered:
+    with tuning.using(tuning.suited_to(device)):
+        init, step = jb.make_step(jb.policies.rb_sda(), PROBLEMS["bernoulli"].arms, horizon=20_000)
+    runs = jax.vmap(lambda key: jax.lax.scan(step, init(key), length=20_000)[1])
+    return jax.jit(runs).lower(shapes_on(device, np.zeros((RUNS, 2), np.uint32)))
+
+
+def audit(case: Case, device: jax.Device) -> list[str]:
+    """Print the case's row, and return its faults."""
+    began = time.process_time()
+    program = h100.compiled(case.lower(device))
+    seconds = time.process_time() - began
+    scan = max(program.body, key=lambda thunk: len(list(thunk.descendants())))
+    launches = [thunk for thunk in scan.descendants() if not thunk.body and not thunk.waits]
+    waits = sum(thunk.waits for thunk in program.descendants())
+    traffic = sum(thunk.instruction.traffic for thunk in launches) / case.runs
+    copies = [thunk.instruction.size for thunk in program.descendants() if thunk.kind == "kCopy"]
+    print(
+        f"| {case.title} | {len(launches)} | {waits} | {traffic:,.0f} | {seconds:.1f} |", flush=True
+    )
+    faults = {
+        "its pulls are not in a scan": not scan.trips,
+        f"it has over {case.budget.launches} kernels and copies": len(launches)
+        > case.budget.launches,
+        f"it has over {case.budget.waits} waits": waits > case.budget.waits,
+        "it copies a history": max(copies, default=0) > LARGEST_COPY * case.runs,
+    }
+    return [f"{case.title}: {fault}" for fault, found in faults.items() if found]
+
+
+def search_trips(problem: str) -> float:
+    """The mean trips a pull of SSMC's inner loop: those of the busiest team at each step.
+
+    SSMC pulls alike under both tunings, so the CPU's, which is faster here, can count the parts.
+    """
+    search, parts = worst_block._search_in_turn, []
+
+    def counting(duels, cleared, remaining):
+        needed = -(-remaining // worst_block.BLOCKS_PER_PART)
+        jax.debug.callback(lambda total: parts.append(int(total)), needed.sum(), ordered=True)
+        return search(duels, cleared, remaining)
+
+    with mock.patch.object(worst_block, "_search_in_turn", counting):
+        for first in range(0, RUNS, TEAM):
+            PROBLEMS[problem].simulation("ssmc", TEAM, first_run=first, chunk_size=TEAM).run()
+        jax.effects_barrier()
+    return np.ceil(np.reshape(parts, (RUNS // TEAM, -1)).max(axis=0) / TEAM).mean()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("only", nargs="*", help="the cases whose titles start with one of these")
+    only = tuple(parser.parse_args().only) or ("",)
+    device = h100.device()
+    print(f"jax {jax.__version__}\n\n| Case | Kernels + copies | Waits | Bytes | Compile (CPU s) |")
+    print("|---|--:|--:|--:|--:|")
+    faults = [f for case in cases() if case.title.startswith(only) for f in audit(case, device)]
+    for problem in OWN_PROBLEMS["ssmc"] if "trips".startswith(only) else []:
+        trips = search_trips(problem)
+        print(f"\nssmc, {problem}: its inner loop makes {trips:.2f} trips a pull", flush=True)
+        faults += [f"ssmc, {problem}: over {MOST_TRIPS} trips"] * bool(trips > MOST_TRIPS)
+    sys.exit("\n".join(faults) or 0)
+
+
+if __name__ == "__main__":
+    main()

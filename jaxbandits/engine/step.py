@@ -1,0 +1,40 @@
+"""One pull: the step that the engine scans, and that `make_step` hands to users."""
+
+from typing import Any
+
+import chex
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandits.engine.vectorise import sample_all_runs
+from jaxbandits.numerics.fusion import materialize
+from jaxbandits.numerics.stream import Stream
+from jaxbandits.protocols import Arms, Policy, Pull, Setting
+
+
+def first_state(policy: Policy, setting: Setting) -> Any:
+    """The policy's state before the first pull."""
+    return strongly_typed(policy.init(setting))
+
+
+def step(
+    policy: Policy, arms: Arms, key_words: tuple[Array, Array], t: Array, state: Any
+) -> tuple[Any, Pull]:
+    """The state after pull number `t` + 1, and that pull, of one run or along a run axis."""
+    rng = Stream.of_runs(key_words).at_step(t)
+    select_rng, reward_rng, update_rng = rng.split(3)
+
+    arm = policy.select(state, t, select_rng)
+    chex.assert_shape(arm, rng.batch, custom_message="select must return one arm.")
+    chex.assert_type(arm, int, custom_message="select must return an integer.")
+    arm = jnp.asarray(arm, jnp.int32)
+    reward = sample_all_runs(arms, arm, reward_rng)
+    chex.assert_shape(reward, rng.batch, custom_message="sample must return one reward.")
+    reward = materialize(reward.astype(float))
+    return policy.update(state, arm, reward, update_rng), Pull(t, policy, state, arm, reward)
+
+
+def strongly_typed(carry: Any) -> Any:
+    """A weakly typed leaf would change type in a loop, and cause a second compilation."""
+    return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), carry)

@@ -1,0 +1,84 @@
+"""Chunks that advance side by side in one program, each in its own lane.
+
+A lane holds runs of one cell, so cells that differ in any number can share a card. Each lane also
+indexes its own arrays, so a card can hold more entries than an int32 counts.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import jax
+import numpy as np
+
+from jaxbandits.engine import Chunk
+from jaxbandits.module import Module
+from jaxbandits.protocols import Setting
+
+Lane = tuple[Chunk, Setting]
+
+
+class Lanes(Module):
+    """Two trees shaped like a `Lane`. Each has None where the other has a leaf.
+
+    Attributes:
+        common: what all lanes share, such as samples of yields.
+        own: the rest, along a new first axis.
+    """
+
+    common: Any
+    own: Any
+
+    @classmethod
+    def of(cls, common: Any, lanes: Sequence[Lane]) -> Self:
+        """Stack, on the host, what `common` lacks."""
+
+        def stack(shared: Any, *leaves: Any) -> Any:
+            return np.stack(leaves) if shared is None and leaves[0] is not None else None
+
+        return cls(common, jax.tree.map(stack, common, *lanes, is_leaf=_is_hole))
+
+    def map(self, function: Callable[..., Any], *carried: Any) -> Any:
+        """`function(chunk, setting, *carried)` in each lane, along a first axis."""
+
+        def in_lane(own: Any, *carried: Any) -> Any:
+            lane = jax.tree.map(
+                lambda shared, leaf: leaf if shared is None else shared,
+                self.common,
+                own,
+                is_leaf=_is_hole,
+            )
+            return function(*lane, *carried)
+
+        if len(jax.tree.leaves(self.own)[0]) > 1:
+            return jax.vmap(in_lane)(self.own, *carried)
+        alone = jax.tree.map(lambda leaf: leaf.squeeze(0), (self.own, *carried))
+        return jax.tree.map(lambda leaf: leaf[None], in_lane(*alone))
+
+
+def in_common(cells: Sequence[Lane]) -> Any:
+    """The leaves that are the same for all runs of all `cells`, and None in place of the others."""
+
+    def shared(first: Any, *others: Any) -> Any:
+        return (
+            first
+            if all(other is first or np.array_equal(other, first) for other in others)
+            else None
+        )
+
+    return jax.tree.map(shared, *map(_without_runs, cells))
+
+
+def compiled_shape(lane: Lane) -> Any:
+    """A key that is equal for lanes that can share a program."""
+    leaves, structure = jax.tree.flatten(lane)
+    return structure, tuple((np.shape(leaf), jax.numpy.result_type(leaf)) for leaf in leaves)
+
+
+def _without_runs(lane: Lane) -> Any:
+    chunk, setting = lane
+    arms = chunk.arms.map_parameters(lambda value, _: jax.tree.map(lambda _: None, value))
+    return chunk.replace(arms=arms, key_words=(None, None)), setting
+
+
+def _is_hole(node: Any) -> bool:
+    return node is None

@@ -1,0 +1,79 @@
+"""Cells that share a compilation, played in one chunk so that they share its launches too."""
+
+import dataclasses
+import math
+import sys
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+
+from jaxbandits import tuning
+from jaxbandits.errors import InputError
+from jaxbandits.simulation import sharding
+from jaxbandits.simulation.backlog import Backlog
+from jaxbandits.simulation.cell import Cell, Task
+from jaxbandits.simulation.driver import Driver
+from jaxbandits.simulation.lanes import Lanes, compiled_shape, in_common
+from jaxbandits.simulation.memory import device_memory
+
+Name = TypeVar("Name")
+
+
+def groups(cells: Mapping[Name, Cell]) -> list[list[Name]]:
+    """The cells that `play` takes together. One that fills its device, as on a CPU, is alone."""
+    found: dict[Any, list[Name]] = {}
+    for name, cell in cells.items():
+        layout, key = cell.layout, object()
+        if layout.room > layout.lanes:
+            with tuning.using(layout.tuning):
+                key = compiled_shape(cell.sample_lane()), layout.width, layout.devices
+        found.setdefault(key, []).append(name)
+    return list(found.values())
+
+
+def play(
+    tasks: Sequence[Task],
+    progress: Callable[[int], object] | None = None,
+    stop: threading.Event | None = None,
+) -> None:
+    """Compute the tasks of one of the `groups`, halving the chunks whenever memory runs out."""
+    cells, layout = [task.cell for task in tasks], tasks[0].cell.layout
+    backlog = Backlog((task, runs) for task in tasks for runs in task.ranges)
+    if len(tasks) > 1:
+        layout = layout.shared_by(max(backlog.count(layout.width), 1))
+    while True:
+        driver = Driver(layout, cells, progress or (lambda _: None), stop or threading.Event())
+        driver.drain(backlog)
+        if driver.out_of_memory is None:
+            return
+        if layout.width == layout.lanes == 1:
+            raise InputError(
+                f"Even one run at a time does not fit in the memory of {layout}. Lower the "
+                f"horizon or the checkpoints. JAX said: {driver.out_of_memory}"
+            )
+        layout = layout.halved()
+        for cell in cells:
+            cell.layout = dataclasses.replace(layout, lanes=min(layout.lanes, cell.layout.lanes))
+
+
+def lower(cells: Sequence[Cell], device: jax.Device) -> jax.stages.Lowered:
+    """The program with which `play` would advance all runs of one of the `groups` on `device`."""
+    try:
+        memory = device_memory(device)
+    except jax.errors.JaxRuntimeError:  # It can only compile.
+        memory = sys.maxsize
+    layout = cells[0].plan([device], memory)
+    if len(cells) > 1:
+        layout = layout.shared_by(sum(math.ceil(len(cell.runs) / layout.width) for cell in cells))
+    with tuning.using(layout.tuning):
+        common = in_common([cell.sample_lane() for cell in cells])
+        lanes = Lanes.of(common, [cells[0].sample_lane(layout.width)] * layout.lanes)
+        progress = sharding.start.eval_shape(lanes, None)
+        lanes, progress, t = sharding.shapes_on(device, (lanes, progress, np.int32(0)))
+        if not layout.tuning.lockstep:
+            return sharding.play_until.lower(lanes, progress, t, t, None)
+        size = tuning.block_size(cells[0].setting.horizon)
+        return sharding.play_block.lower(lanes, progress, t, size, None)

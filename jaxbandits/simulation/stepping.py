@@ -1,0 +1,123 @@
+"""The engine's step, for the user's own `jit`, `vmap` and `scan`."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxbandits import tuning
+from jaxbandits.checks import is_traced, whole_number
+from jaxbandits.engine import first_state, step
+from jaxbandits.errors import InputError
+from jaxbandits.numerics.stream import run_keys
+from jaxbandits.numerics.wide import Wide
+from jaxbandits.objectives import Mean
+from jaxbandits.protocols import Arms, Policy
+from jaxbandits.simulation.problem import check_parts, checked_setting
+from jaxbandits.simulation.sizes import MAX_HORIZON, MAX_RUNS
+
+
+class Run(NamedTuple):
+    """All that one run carries from step to step.
+
+    Attributes:
+        t: the number of pulls made.
+        state: the policy's own state.
+        means: `[K]`, the true means of this run's problem; at first, if they change.
+    """
+
+    t: Array
+    state: Any
+    means: Array
+    parameters: list[Any]
+    key_words: tuple[Array, Array]
+    valid: Array
+
+
+class Outcome(NamedTuple):
+    """One pull. Past the horizon, or with an invalid traced parameter, it is arm -1 and NaN."""
+
+    arm: Array
+    reward: Array
+
+
+class Steps(NamedTuple):
+    """`init(key, run=0)` gives a `Run`, and `step(run, _)` the next one and an `Outcome`."""
+
+    init: Callable[..., Run]
+    step: Callable[..., tuple[Run, Outcome]]
+
+
+def make_step(policy: Policy, arms: Arms, *, horizon: int) -> Steps:
+    """Two pure functions that play one run: `jax.lax.scan(step, init(key), length=horizon)`.
+
+    `init` takes a `jax.random` key, and draws the run's problem if that is random. With
+    `init(jax.random.key(s), run=i)` the draws are those of run i in `simulate(..., seed=s)`, and
+    the problem is row i if the arms list one for each run. `step` ignores its second argument.
+
+    Args:
+        horizon: the most pulls that will be made. It sizes the policy's history.
+    """
+    check_parts(policy, arms, Mean())
+    setting = checked_setting(policy, arms, whole_number("horizon", horizon, 1, MAX_HORIZON))
+    tuned, listed = tuning.active(), arms.listed_runs
+    player = policy.sized()
+
+    def init(key: Array, run: Any = None) -> Run:
+        if run is None and listed is not None:
+            raise InputError(f"The arms list {listed:,} problems. Choose one: init(key, run=i).")
+        seed = _seed_of(key)
+        if not is_traced(run):
+            run = whole_number("run", 0 if run is None else run, 0, (listed or MAX_RUNS) - 1)
+        index = jnp.asarray(run, jnp.uint32).reshape(1)
+        problem = _problem(arms, seed, index)
+        plain = problem.map_parameters(lambda value, wide: value.high if wide else value)
+        means = jnp.asarray(plain.phases()[0][1].mean(), float)
+        # What is not traced has been checked already.
+        valid = jnp.asarray(policy.is_valid(setting) if is_traced((policy, arms)) else True)
+        valid &= plain.is_valid() if is_traced(arms) else True
+        valid &= True if listed is None else index[0] < listed
+        with tuning.using(tuned):
+            state = first_state(player, setting)
+        return Run(
+            jnp.int32(0), state, means, problem.parameters(), run_keys(seed, index[0]), valid
+        )
+
+    def pull(run: Run, _: Any = None) -> tuple[Run, Outcome]:
+        own = jax.tree.map(jnp.asarray, arms).with_parameters(run.parameters)
+        with tuning.using(tuned):
+            state, made = step(player, own, run.key_words, run.t, run.state)
+        valid = run.valid & (run.t < horizon) & (made.arm >= 0) & (made.arm < setting.num_arms)
+        outcome = Outcome(jnp.where(valid, made.arm, -1), jnp.where(valid, made.reward, jnp.nan))
+        return run._replace(t=run.t + 1, state=state, valid=valid), outcome
+
+    return Steps(init, pull)
+
+
+def _seed_of(key: Any) -> tuple[Array, Array]:
+    """The two words of a key of the default kind, or two that are drawn from any other."""
+    try:
+        words = jax.random.key_data(key)
+    except TypeError:
+        words = None
+    if words is None or words.ndim != 1:
+        raise InputError(
+            f"init needs one key, such as jax.random.key(0), but got {key!r}. For many runs, map "
+            "it over keys with jax.vmap."
+        )
+    high, low = words if len(words) == 2 else jax.random.bits(key, (2,), jnp.uint32)
+    return high, low
+
+
+def _problem(arms: Arms, seed: tuple[Array, Array], index: Array) -> Arms:
+    """The arms of run `index[0]`, with `[K]` parameters as compiled code takes them."""
+
+    def of_run(value: Any, wide: bool) -> Any:
+        # Widening comes first, because a traced index would round the float64 values.
+        parts = jax.tree.map(jnp.asarray, Wide.of(value) if wide else value)
+        row = jnp.minimum(index[0], len(value) - 1)
+        return jax.tree.map(lambda part: part[row], parts) if value.ndim == 2 else parts
+
+    return arms.drawn_for(seed, index).map_parameters(of_run)
