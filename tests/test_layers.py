@@ -8,7 +8,7 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "jaxbandits"
 LAYERS = [
     {"errors", "interrupts"},
-    {"tuning", "checks", "module", "registry"},
+    {"tuning", "jax_settings", "checks", "module", "registry"},
     {"numerics", "seasons"},
     {"protocols"},
     {"engine", "policies", "arms", "objectives", "theory"},

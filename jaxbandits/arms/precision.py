@@ -16,8 +16,7 @@ DECIMAL_ROUNDING = 1e-12
 
 def too_coarse(size: Any, spread: Any) -> Any:
     """Whether floats cannot show each arm's noise, given the sizes of the `[..., K]` locations."""
-    # Policies compare arms on one scale, so the farthest arm limits the precision of all.
-    step = size.max(axis=-1, keepdims=True) * float(jnp.finfo(jnp.result_type(float)).eps)
+    step = size * float(jnp.finfo(jnp.result_type(float)).eps)
     return spread < step * STEPS_PER_SPREAD
 
 
@@ -32,7 +31,7 @@ def require_resolved(**parameters: Any) -> None:
     if coarse.any():
         raise InputError(
             f"{floats.dtype} is too coarse for {spread_name} {spread[coarse][0]:g} with "
-            f"{location_name} of size {size.max():.12g}. Subtract a constant from all "
+            f"{location_name} of size {size[coarse][0]:.12g}. Subtract a constant from all "
             "rewards, or set JAX_ENABLE_X64=1."
         )
 

@@ -13,6 +13,7 @@ from jaxbandits.errors import InputError
 from jaxbandits.gradients.play import Runs, play
 from jaxbandits.gradients.scores import leaves_at, with_leaves
 from jaxbandits.gradients.validity import regular_entries, scores_suffice
+from jaxbandits.jax_settings import usual_settings
 from jaxbandits.numerics.derivatives import up_to_order
 from jaxbandits.protocols import Arms, Policy
 
@@ -37,6 +38,7 @@ def _counts(policy: Policy, arms: Arms, gaps: Array, runs: Runs) -> Array:
 
 
 @partial(run_regrets.defjvp, symbolic_zeros=True)
+@usual_settings()
 def _with_derivative(forward_only: bool, primals: Any, tangents: Any) -> tuple[Array, Array]:
     policy, arms, gaps, runs, smoothing = up_to_order(primals, 0, _FIRST_ORDER_ONLY)
     policy_leaves, arm_leaves = _moving(tangents[0]), _moving(tangents[1])

@@ -14,6 +14,7 @@ from jaxbandits.errors import InputError
 from jaxbandits.gradients.derivative import run_regrets
 from jaxbandits.gradients.play import Runs
 from jaxbandits.interrupts import heeding_interrupts
+from jaxbandits.jax_settings import usual_settings
 from jaxbandits.numerics.stream import seed_words
 from jaxbandits.numerics.wide import Wide
 from jaxbandits.objectives import CVaR, Mean
@@ -35,6 +36,7 @@ class RegretGradient(NamedTuple):
 
 
 @heeding_interrupts()
+@usual_settings()
 def expected_regret(
     policy: Policy,
     arms: Arms,
@@ -67,6 +69,7 @@ def expected_regret(
 
 
 @heeding_interrupts()
+@usual_settings()
 def regret_gradient(
     build: Callable[[Any], tuple[Policy, Arms]],
     parameters: Any,

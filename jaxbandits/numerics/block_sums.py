@@ -50,25 +50,25 @@ class BlockSums(Module):
         pages = self.pages.write(arm, pick(counts, arm), [total.high, total.low, length])
         return self.replace(counts=counts, totals=totals, lengths=lengths, pages=pages)
 
-    def between(self, arm: Array, edges: Array) -> Array:
+    def between(self, arm: Array, edges: Array) -> Wide:
         """The sums of the rewards of `arm` from each of the rising `edges` to the next."""
         start, end = edges[:-1], edges[1:]
         entries = self._stretch(arm, edges)
         before, _ = jax.tree.map(lambda part: part[:-1], entries)
         total, begun = jax.tree.map(lambda part: part[1:], entries)
 
-        def step_back(carry: tuple[Array, Wide, Array]) -> tuple[Array, Wide, Array]:
+        def step_back(carry: tuple[Wide, Wide, Array]) -> tuple[Wide, Wide, Array]:
             later, total, begun = carry
             whole = begun > start
             total_before, begun_before = self._stretch(arm, begun)
-            return where(whole, (later + total.value, total_before, begun_before), carry)
+            return where(whole, (later + total, total_before, begun_before), carry)
 
         later, total, begun = while_any(
             lambda carry: carry[2] > start,
             step_back,
-            (jnp.zeros(end.shape, float), total, begun),
+            (Wide.of(jnp.zeros(end.shape, float)), total, begun),
         )
-        return later + jnp.where(begun == start, total.value, (total - before).value)
+        return materialize(later + where(begun == start, total, total - before))
 
     def _stretch(self, arm: Array, size: Array) -> tuple[Wide, Array]:
         """After `size` rewards: the last stretch's total, and the number of rewards before it."""

@@ -4,7 +4,7 @@ from typing import Self
 
 import jax.numpy as jnp
 from jax import Array
-from jax.lax import optimization_barrier, population_count
+from jax.lax import bitcast_convert_type, optimization_barrier, population_count
 
 from jaxbandits.module import Module
 from jaxbandits.numerics.axes import leading_index, one_hot
@@ -76,7 +76,16 @@ def random_argmax(scores: Array, rng: Stream) -> Array:
 
     If a score is NaN there is no right choice. The result is then -1, which `simulate` reports.
     """
+    is_float = jnp.issubdtype(jnp.result_type(scores), jnp.floating)
     # On any device, two copies of the scores could round differently and then match nowhere.
-    scores = optimization_barrier(materialize(scores))
-    best = ArmSet.of(scores == scores.max(axis=0)).random_member(rng)
-    return jnp.where(jnp.isnan(scores).any(axis=0), -1, best)  # XLA's max may skip a NaN.
+    ranks = optimization_barrier(materialize(_as_integers(scores) if is_float else scores))
+    top = ranks.max(axis=0)
+    best = ArmSet.of(ranks == top).random_member(rng)
+    return jnp.where(top == jnp.iinfo(top.dtype).max, -1, best) if is_float else best
+
+
+def _as_integers(scores: Array) -> Array:
+    """Integers in the same order, with the largest for NaN, which XLA's `max` may skip."""
+    whole = jnp.dtype(f"int{jnp.finfo(jnp.result_type(scores)).bits}")
+    size = bitcast_convert_type(jnp.abs(scores), whole)
+    return jnp.where(jnp.isnan(scores), jnp.iinfo(whole).max, jnp.where(scores < 0, -size, size))

@@ -23,7 +23,7 @@ from jaxbandits.checks import is_traced
 from jaxbandits.module import Module, static
 from jaxbandits.numerics.axes import leading_index, take, take_windows, where
 from jaxbandits.numerics.binomial import LOG_ODDS
-from jaxbandits.numerics.dirichlet_weights import tail_sizes
+from jaxbandits.numerics.dirichlet_weights import tail_medians, tail_sizes
 from jaxbandits.numerics.fusion import materialize
 from jaxbandits.numerics.sorted_rewards import Cuts, SortedRewards
 from jaxbandits.numerics.stream import Stream, fine_unit
@@ -84,23 +84,23 @@ def contending_cvars(rewards: SortedRewards, alpha: Array, rng: Stream) -> Array
     tail_rng, group_rng, member_rng = rng.split(3)
     kept = tail_sizes(rewards.counts, alpha, tail_rng)
 
-    whole_sizes, sums = rewards.between_cuts()
+    whole_sizes, excesses = rewards.between_cuts()
     low, high = rewards.values, _append(rewards.values[1:], rewards.values[-1])
-    whole_sizes, sums = materialize((_append(whole_sizes, 1), _append(sums, low[-1])))
+    whole_sizes, excesses = materialize((_append(whole_sizes, 1), _append(excesses, 0.0)))
     sizes = jnp.clip(kept - rewards.ranks, 0, whole_sizes)
     weights = gamma(sizes.astype(float), group_rng)
 
     spans = jnp.where(sizes > 1, materialize(high - low), 0)
     whole = sizes == whole_sizes
-    inner = jnp.where(whole, jnp.clip(sums / jnp.maximum(sizes, 1) - low, 0, spans), spans / 2)
-    # Measuring from the least value makes a tail of equal values tie exactly.
-    total = weights.sum(axis=0)
-    above_least = materialize(weights * (low - low[0] + inner)).sum(axis=0)
-    centres = low[0] + above_least / total
+    inner = jnp.where(whole, jnp.clip(excesses / jnp.maximum(sizes, 1), 0, spans), spans / 2)
+    total, medians = weights.sum(axis=0), materialize(tail_medians(rewards.lists, kept))
+    above = materialize(weights * (low - medians + inner)).sum(axis=0) / total
+    levels = materialize(medians - (medians + above).max(axis=0))
+    centres = levels + above
     brackets = Brackets(centres, *_error_bounds(weights * spans / total, sizes, whole))
 
     groups = Groups(rewards.lists.starts + rewards.ranks, sizes, weights)
-    return _settle(brackets, rewards.lists.pool, groups, member_rng)
+    return _settle(brackets, rewards.lists.pool, groups, (medians, levels), member_rng)
 
 
 def _append(groups: Array, last: Any) -> Array:
@@ -122,8 +122,13 @@ def _error_bounds(reach: Array, sizes: Array, whole: Array) -> tuple[Array, Arra
     return jnp.where(is_tighter, 0, radius), jnp.where(is_tighter, certain, slack)
 
 
-def _settle(brackets: Brackets, pool: Array, groups: Groups, rng: Stream) -> Array:
-    """Replace brackets by exact draws, widest first, until the top one overlaps no other."""
+def _settle(
+    brackets: Brackets, pool: Array, groups: Groups, marks: tuple[Array, Array], rng: Stream
+) -> Array:
+    """Replace brackets by exact draws, widest first, until the top one overlaps no other.
+
+    `marks` are a value of each arm's tail, and where it lies on the scale of the brackets.
+    """
     shape = brackets.centre.shape
     runs = math.prod(shape[1:])
 
@@ -138,7 +143,8 @@ def _settle(brackets: Brackets, pool: Array, groups: Groups, rng: Stream) -> Arr
         arm, run = jnp.divmod(tasks, runs)
         places = leading_index(len(groups.sizes), 0) * math.prod(shape) + tasks[:, None]
         own = jax.tree.map(lambda part: take(part.reshape(-1), places), groups)
-        exact = _exact_means(pool, own, rng.of_run(run).fork(arm))
+        median, level = (take(mark.reshape(-1), tasks) for mark in marks)
+        exact = level + _exact_means(pool, own, median, rng.of_run(run).fork(arm))
         task, exact = (
             jnp.repeat(x, runs // len(tasks)) for x in (jnp.where(wanted, tasks, -1), exact)
         )
@@ -151,14 +157,13 @@ def _settle(brackets: Brackets, pool: Array, groups: Groups, rng: Stream) -> Arr
     return jax.lax.while_loop(lambda carry: carry[2].any(), draw, start)[0].centre.reshape(shape)
 
 
-def _exact_means(pool: Array, groups: Groups, rng: Stream) -> Array:
-    """The weighted mean for each row of `[n, groups]` groups, with every member's own weight."""
-    least = take(pool, groups.first[:, :1])
-    shape = (groups.sizes.shape[1], MEMBERS_AT_ONCE, len(least))
+def _exact_means(pool: Array, groups: Groups, origin: Array, rng: Stream) -> Array:
+    """The mean less `origin` of each row of `[n, groups]` groups, by every member's own weight."""
+    shape = (groups.sizes.shape[1], MEMBERS_AT_ONCE, len(origin))
 
     def add_members(block: Array, sums: tuple[Array, Array]) -> tuple[Array, Array]:
         done = jnp.minimum(block * MEMBERS_AT_ONCE, groups.sizes)
-        values = take_windows(pool, groups.first + done, MEMBERS_AT_ONCE) - least[..., None]
+        values = take_windows(pool, groups.first + done, MEMBERS_AT_ONCE) - origin[:, None, None]
         present = leading_index(MEMBERS_AT_ONCE, 0) < (groups.sizes - done)[..., None]
         draws = -jnp.log(jnp.moveaxis(fine_unit(*rng.fork(block).words(shape)), -1, 0))
         draws = materialize(jnp.where(present, draws, 0))
@@ -169,4 +174,4 @@ def _exact_means(pool: Array, groups: Groups, rng: Stream) -> Array:
     sums = jax.lax.fori_loop(jnp.int32(0), blocks, add_members, (zeros, zeros))
     draws, weighted = (part.sum(axis=-1) for part in sums)
     means = jnp.where(groups.sizes > 0, weighted / draws, 0)
-    return least[:, 0] + (groups.weights * means).sum(axis=1) / groups.weights.sum(axis=1)
+    return (groups.weights * means).sum(axis=1) / groups.weights.sum(axis=1)

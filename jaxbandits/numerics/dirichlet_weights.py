@@ -12,8 +12,9 @@ from jax import Array
 from jaxbandits.numerics.axes import leading_index, pick, run_index
 from jaxbandits.numerics.binomial import binomial, rarely_exceeded
 from jaxbandits.numerics.fusion import fence
-from jaxbandits.numerics.sorted_lists import Rings
+from jaxbandits.numerics.sorted_lists import Rings, SortedLists
 from jaxbandits.numerics.stream import Stream
+from jaxbandits.numerics.wide import below_best
 
 ROW = 32
 
@@ -24,8 +25,17 @@ def tail_sizes(counts: Array, alpha: Array, rng: Stream) -> Array:
     return 1 + binomial(counts, alpha * ones, ones, rng)
 
 
+def tail_medians(lists: SortedLists, sizes: Array) -> Array:
+    """The value from which to measure each tail.
+
+    A tail of equal values then ties exactly, and a far-off value costs digits only in proportion
+    to its own weight.
+    """
+    return lists.at(lists.starts + ((sizes - 1) >> 1))
+
+
 def drawn_cvars(lists: Rings, alpha: Array, largest_alpha: float, rng: Stream) -> Array:
-    """`[K, ...]` independent Dirichlet CVaRs, less a number that is the same for all arms.
+    """`[K, ...]` independent Dirichlet CVaRs, less a number near the largest of them.
 
     The arms' tails lie end to end, in rows. The work is fixed by `largest_alpha`.
     """
@@ -38,29 +48,26 @@ def drawn_cvars(lists: Rings, alpha: Array, largest_alpha: float, rng: Stream) -
     rows = (kept + ROW - 1) // ROW
     ends = jnp.cumsum(rows, axis=0, dtype=jnp.int32)
     arm = jnp.minimum((ends <= row[:, None]).sum(axis=1, dtype=jnp.int32), num_arms - 1)
-    least = lists.at(lists.starts)
-    start, size, first_row, own_least = pick((lists.starts, kept, ends - rows, least), arm)
+    medians = tail_medians(lists, kept)
+    start, size, first_row, median = pick((lists.starts, kept, ends - rows, medians), arm)
     done = (row - first_row) * ROW
 
     # With the run axis first, neighbouring threads read neighbouring slots.
-    first, left, own_least = (
-        part.T[..., None] for part in fence((start + done, size - done, own_least))
-    )
+    first, left, median = (part.T[..., None] for part in fence((start + done, size - done, median)))
     weights = weighted = jnp.zeros((), float)
     for half, word in enumerate(weight_rng.words((ROW // 2, len(row), *batch))):
         column = leading_index(ROW // 2, 0) + half * (ROW // 2)
         present = column < left
         values = lists.at(jnp.where(present, first + column, 0), run_index(batch)[..., None, None])
         weight = jnp.where(present, _exponential(word.T), 0)
-        # Measuring from the least value makes a tail of equal values tie exactly.
-        weights, weighted = weights + weight, weighted + weight * (values - own_least)
+        weights, weighted = weights + weight, weighted + weight * (values - median)
 
     owns = arm[:, None] == leading_index(num_arms, len(batch))
     total, excess = (
         jnp.where(owns, part.T[:, None], 0).sum(axis=0)
         for part in fence((jnp.sum(weights, axis=-1), jnp.sum(weighted, axis=-1)))
     )
-    return jnp.where(ends[-1] > len(row), jnp.nan, (least - least.max(axis=0)) + excess / total)
+    return jnp.where(ends[-1] > len(row), jnp.nan, below_best(medians, excess / total))
 
 
 def _exponential(word: Array) -> Array:

@@ -6,7 +6,7 @@ from jax import Array
 
 from jaxbandits.numerics.exact_sums import Sum
 from jaxbandits.numerics.fusion import materialize
-from jaxbandits.numerics.wide import Wide
+from jaxbandits.numerics.wide import Wide, halves
 
 MAX_SIZE = 10**7
 """The most rewards in a mean. Their number must be exact in float32."""
@@ -34,14 +34,8 @@ def _long_product(a: Array, b: Array) -> tuple[Array, Array]:
 def _times(total: Wide, size: Array) -> Wide:
     """Dekker's product. Products of halves are exact, so a fused multiply-add changes nothing."""
     factor = size.astype(total.high.dtype)
-    first, *others = (a * b for a in _halves(total.high) for b in _halves(factor))
+    first, *others = (a * b for a in halves(total.high) for b in halves(factor))
     product = Wide.of(first)
     for term in others:
         product = product.plus_unrounded(term)
     return product + Wide.of(total.low * factor)
-
-
-def _halves(x: Array) -> tuple[Array, Array]:
-    floats = jnp.finfo(x.dtype)
-    upper = jax.lax.reduce_precision(x, floats.nexp, (floats.nmant - 1) // 2)
-    return upper, x - upper

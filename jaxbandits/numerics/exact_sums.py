@@ -49,9 +49,12 @@ class Accounting(Module):
         """Empty sums."""
         return self.sum_of(jnp.zeros(shape, self.dtype))
 
-    def amount(self, total: Sum) -> Array:
-        """The nearest float to a sum, on the scale of the rewards."""
-        units = total.astype(float) if self.fits_int32 else total.value
+    def excess(self, total: Sum, count: Array, reward: Array) -> Array:
+        """By how much a sum of `count` rewards exceeds as many of the least, `reward`."""
+        if self.fits_int32:  # The difference can be twice as large as a sum, so it is unsigned.
+            units = (total - count * self.term(reward)).astype(jnp.uint32).astype(float)
+        else:
+            units = total.less_multiple(count, self.term(reward))
         return units if self.unit is None else units * self.unit
 
     def assemble(self, parts: list[Array]) -> Sum:

@@ -109,9 +109,8 @@ class WindowedTally(Tally):
     def like(cls, empty: Tally, length: int) -> Self:
         """The tally of the last `length` pulls that counts as the `empty` one does."""
         window = Window.empty(empty.counts.shape, length, Accounting(None, fits_int32=False))
-        return cls(empty.counts, empty.wide_sums, empty.origin, empty.unit, window)
+        return cls(empty.counts, empty.wide_sums, empty.unit, window)
 
     def add(self, arm: Array, reward: Array) -> Self:
-        tally = super().add(arm, reward)  # for its origin
-        window = self.window.add(arm, tally.term(reward))
-        return tally.replace(counts=window.counts, wide_sums=window.totals(), window=window)
+        window = self.window.add(arm, self.term(reward))
+        return self.replace(counts=window.counts, wide_sums=window.totals(), window=window)

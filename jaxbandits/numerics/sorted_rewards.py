@@ -69,7 +69,8 @@ class SortedRewards(Module):
         return self.replace(lists=lists, ranks=ranks, sums=sums, values=values)
 
     def between_cuts(self) -> tuple[Array, Array]:
-        """The number and the sum of the rewards from each cut to the next: `[M - 1, K, ...]`."""
+        """`[M - 1, K, ...]`: the number of rewards from each cut to the next, and Σ(x - least)."""
         below = jax.tree.map(lambda part: part[:-1], self.sums)
         above = jax.tree.map(lambda part: part[1:], self.sums)
-        return self.ranks[1:] - self.ranks[:-1], self.accounting.amount(above - below)
+        sizes = self.ranks[1:] - self.ranks[:-1]
+        return sizes, self.accounting.excess(above - below, sizes, self.values[:-1])

@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -45,6 +46,19 @@ class Wide(Module):
         high, error = _two_sum(self.high, term)
         return Wide(high, self.low + error)
 
+    def less_multiple(self, count: Array, value: Array) -> Array:
+        """The float nearest to this number less the int32 `count` times `value`.
+
+        The product is taken in exact parts, so no digit is lost where the two nearly cancel.
+        """
+        high, middle, low = (
+            (count & mask).astype(self.high.dtype) for mask in (-(2**22), 2**22 - 2**11, 2**11 - 1)
+        )
+        upper, lower = halves(value)
+        rest = self.high - high * upper - middle * upper - high * lower  # the largest first
+        rest = rest - low * upper - middle * lower - low * lower
+        return rest + self.low
+
     def __sub__(self, other: "Wide") -> "Wide":
         return self + Wide(-other.high, -other.low)
 
@@ -53,6 +67,20 @@ class Wide(Module):
 
     def __gt__(self, other: "Wide") -> Array:
         return self.high - other.high > other.low - self.low
+
+
+def halves(x: Array) -> tuple[Array, Array]:
+    """Two floats that add up to `x`, each with at most half of a float's digits."""
+    floats = jnp.finfo(x.dtype)
+    whole = jnp.dtype(f"int{floats.bits}")
+    bits = jax.lax.bitcast_convert_type(x, whole) & -(2 ** (floats.nmant // 2 + 1))
+    upper = jax.lax.bitcast_convert_type(bits, x.dtype)
+    return upper, x - upper
+
+
+def below_best(levels: Array, excesses: Array) -> Array:
+    """`[K, ...]` sums of the two, less about the largest, so that those near it keep all digits."""
+    return (levels - (levels + excesses).max(axis=0)) + excesses
 
 
 def _two_sum(a: Array, b: Array) -> tuple[Array, Array]:

@@ -99,7 +99,7 @@ class Residuals(Module):
     def add(self, arm: Array, reward: Array) -> Self:
         """The state after `arm` has paid `reward`."""
         tally = self.tally.add(arm, reward)
-        surprise = tally.scaled(tally.term(reward)) - self.tally.means
+        surprise = self.tally.means_above(tally.term(reward))
         growth = jnp.square(surprise) * (self.counts / tally.sizes)
         growth = materialize(jnp.where(one_hot(arm, len(self.counts)), growth, 0))
         return self.replace(tally=tally, squares=self.squares + Wide.of(growth))
@@ -112,13 +112,13 @@ class ReBoot(IndexPolicy):
     sigma: Any
 
     def init(self, setting: Setting) -> Residuals:
-        tally = Tally.empty(setting.shape, centred=True, unit=setting.rewards.unit)
+        tally = Tally.empty(setting.shape, setting.rewards.unit)
         return Residuals(tally, Wide.of(jnp.zeros(setting.shape, float)))
 
     def index(self, state: Residuals, t: Array, rng: Stream) -> Array:
         size = state.tally.sizes + 2
         variance = (state.squares.high / size + 2 * jnp.square(self.sigma)) / size
-        return state.tally.means + jnp.sqrt(variance) * rng.normal(size.shape)
+        return state.tally.relative_means + jnp.sqrt(variance) * rng.normal(size.shape)
 
 
 @POLICIES.register

@@ -18,20 +18,16 @@ MAX_PULLS = 10**9
 _UNDECIDED = -1
 
 
-def _centred_tally(setting: Setting) -> Tally:
-    return Tally.empty(setting.shape, centred=True, unit=setting.rewards.unit)
-
-
 class FollowTheLeader(IndexPolicy):
     """See `follow_the_leader`."""
 
     run_axis = True
 
     def init(self, setting: Setting) -> Tally:
-        return _centred_tally(setting)
+        return Tally.empty(setting.shape, setting.rewards.unit)
 
     def index(self, state: Tally, t: Array, rng: Stream) -> Array:
-        return state.means
+        return state.relative_means
 
 
 class UCB(IndexPolicy):
@@ -41,10 +37,10 @@ class UCB(IndexPolicy):
     c: Any
 
     def init(self, setting: Setting) -> Tally:
-        return _centred_tally(setting)
+        return Tally.empty(setting.shape, setting.rewards.unit)
 
     def index(self, state: Tally, t: Array, rng: Stream) -> Array:
-        return state.means + jnp.sqrt(self.c * jnp.log(jnp.maximum(t, 1.0)) / state.sizes)
+        return state.relative_means + jnp.sqrt(self.c * jnp.log(jnp.maximum(t, 1.0)) / state.sizes)
 
 
 class Commitment(Module):
@@ -64,7 +60,10 @@ class ExploreThenCommit(Policy):
         return self.pulls
 
     def init(self, setting: Setting) -> Commitment:
-        return Commitment(_centred_tally(setting), jnp.full(setting.batch, _UNDECIDED, jnp.int32))
+        return Commitment(
+            Tally.empty(setting.shape, setting.rewards.unit),
+            jnp.full(setting.batch, _UNDECIDED, jnp.int32),
+        )
 
     def select(self, state: Commitment, t: Array, rng: Stream) -> Array:
         counts = state.tally.counts
@@ -74,7 +73,9 @@ class ExploreThenCommit(Policy):
     def update(self, state: Commitment, arm: Array, reward: Array, rng: Stream) -> Commitment:
         tally = state.tally.add(arm, reward)
         commits = (state.arm == _UNDECIDED) & (tally.counts.min(axis=0) >= self.pulls)
-        return Commitment(tally, jnp.where(commits, random_argmax(tally.means, rng), state.arm))
+        return Commitment(
+            tally, jnp.where(commits, random_argmax(tally.relative_means, rng), state.arm)
+        )
 
 
 @POLICIES.register

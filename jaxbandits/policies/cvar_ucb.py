@@ -10,6 +10,7 @@ from jaxbandits.checks import NON_NEGATIVE, number
 from jaxbandits.numerics.axes import along_arms
 from jaxbandits.numerics.sorted_rewards import Cuts, SortedRewards
 from jaxbandits.numerics.stream import Stream
+from jaxbandits.numerics.wide import below_best
 from jaxbandits.policies.index import IndexPolicy
 from jaxbandits.policies.risk import bounds_of_arms, checked_risk, require_bounded, risk_is_valid
 from jaxbandits.protocols import Policy, Setting
@@ -41,18 +42,21 @@ class TailPolicy(IndexPolicy):
         bounds, tail = bounds_of_arms(self.bound, setting), Tail(self.alpha, jnp.array(width))
         return SortedRewards.empty(bounds, setting.horizon, tail, setting.accounting)
 
-    def tail_mean(self, state: SortedRewards) -> Array:
-        """The mean of the stretch, in which B stands in for whatever lies past the last reward."""
-        sizes, least = jnp.maximum(state.counts, 1), state.values[0]
+    def tail_means(self, state: SortedRewards) -> Array:
+        """The mean of each arm's stretch, less a number near the largest of them.
+
+        B stands in for whatever lies past the last reward.
+        """
+        sizes, (least, last) = jnp.maximum(state.counts, 1), state.values
         tail = self.alpha * sizes
         begin = state.cuts.ranks(state.counts)[0]
         inside = jnp.clip((sizes - begin) / tail, 0, 1)
-        # All is measured from the least value, so that tails of equal values tie exactly.
-        whole, total = (part[0] for part in state.between_cuts())
-        last = (begin - state.ranks[0]) + inside * tail - whole
-        excess = (total - whole * least) + last * (state.values[1] - least)
-        excess = jnp.where(state.values[1] == least, 0, excess)
-        return least + excess / tail + (1 - inside) * (along_arms(self.bound, least) - least)
+        # All is measured from a value of the stretch, so that tails of equal values tie exactly.
+        whole, excess = (part[0] for part in state.between_cuts())
+        share_of_last = (begin - state.ranks[0]) + inside * tail - whole
+        excess = jnp.where(last == least, 0, excess + share_of_last * (last - least))
+        excess = excess / tail + (1 - inside) * (along_arms(self.bound, least) - least)
+        return below_best(least, excess)
 
 
 class UUCB(TailPolicy):
@@ -70,7 +74,7 @@ class UUCB(TailPolicy):
     def index(self, state: SortedRewards, t: Array, rng: Stream) -> Array:
         bound = along_arms(self.bound, state.counts)
         radius = jnp.sqrt(self.c * jnp.log(t) / (2.0 * state.counts))
-        return self.tail_mean(state) + bound / self.alpha * radius
+        return self.tail_means(state) + bound / self.alpha * radius
 
 
 class CVaRUCB(TailPolicy):
@@ -83,7 +87,7 @@ class CVaRUCB(TailPolicy):
         return self.sorted_rewards(setting, width=math.log(2 * setting.horizon**2) / 2)
 
     def index(self, state: SortedRewards, t: Array, rng: Stream) -> Array:
-        return self.tail_mean(state)
+        return self.tail_means(state)
 
 
 @POLICIES.register

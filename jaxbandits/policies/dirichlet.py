@@ -19,6 +19,7 @@ from jaxbandits.numerics.sorted_lists import Rings, SortedLists
 from jaxbandits.numerics.sorted_rewards import SortedRewards
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.numerics.variates import gamma
+from jaxbandits.numerics.wide import below_best
 from jaxbandits.policies.risk import (
     bounds_of_arms,
     checked_risk,
@@ -39,19 +40,21 @@ class Histogram(Module):
 
     def add(self, arm: Array, reward: Array) -> Self:
         """The histogram after `arm` has paid `reward`, which is one of the values."""
-        midpoints = (self.values[:-1] + self.values[1:]) / 2
-        place = (midpoints < reward).sum(axis=0, dtype=jnp.int32)
+        nearer_the_next = reward - self.values[:-1] > self.values[1:] - reward
+        place = nearer_the_next.sum(axis=0, dtype=jnp.int32)
         hit = one_hot(place, len(self.values)) & one_hot(arm, self.values.shape[1])
         return self.replace(counts=self.counts + hit)
 
     def random_cvars(self, alpha: Array, rng: Stream) -> Array:
-        """`[K, ...]`: each arm's CVaR under its Dirichlet law."""
-        weights = gamma(self.counts.astype(float), rng)
-        below = materialize(jax.lax.associative_scan(jnp.add, weights))
-        tail = alpha * below[-1]
-        # Steps past the tail count exactly 0, and those before any weight exactly 1, so ties hold.
-        above = jnp.where(below[:-1] == 0, 1, jnp.maximum(tail - below[:-1], 0) / tail)
-        return self.values[0] + materialize(above * jnp.diff(self.values, axis=0)).sum(axis=0)
+        """`[K, ...]`: each arm's CVaR under its Dirichlet law, less about the largest of them."""
+        weights = materialize(gamma(self.counts.astype(float), rng))
+        up_to = jax.lax.associative_scan(jnp.add, weights)
+        below = materialize(jnp.concatenate([jnp.zeros_like(up_to[:1]), up_to[:-1]]))
+        tail = alpha * (below[-1] + weights[-1])
+        # From its median, a tail of one value ties exactly, and far values cost no digits.
+        median = materialize(jnp.where(below <= tail / 2, self.values, -jnp.inf)).max(axis=0)
+        terms = jnp.clip(tail - below, 0, weights) * (self.values - median)
+        return below_best(median, materialize(terms).sum(axis=0) / tail)
 
 
 def _on_support(setting: Setting) -> Array:

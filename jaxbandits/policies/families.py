@@ -22,11 +22,14 @@ class Family(Module):
 
     name: ClassVar[str]
     rewards: ClassVar[Interval]
-    shift_invariant: ClassVar[bool] = False
 
     def check(self, setting: Setting, policy: str) -> None:
         """Refuse rewards that the family cannot describe."""
         setting.rewards.require_within(self.rewards, f"{policy} with family {self.name!r}")
+
+    def means(self, tally: Tally) -> Array:
+        """The arms' means, measured from any point that leaves the family's rules unchanged."""
+        return tally.means
 
     def kl(self, p: Array, q: Array) -> Array:
         """The divergence from the law with mean `p` to the one with mean `q`."""
@@ -75,7 +78,6 @@ class GaussianFamily(Family):
 
     name = "gaussian"
     rewards = REAL
-    shift_invariant = True
     sd: Any
     sd_given: bool = static()
 
@@ -90,6 +92,9 @@ class GaussianFamily(Family):
                 f"{policy} has {len(self.sd)} values of sd, but there are {setting.num_arms} arms."
             )
 
+    def means(self, tally: Tally) -> Array:
+        return tally.relative_means
+
     def kl(self, p: Array, q: Array) -> Array:
         return kl.gaussian(p, q, along_arms(self.sd, p))
 
@@ -98,7 +103,7 @@ class GaussianFamily(Family):
 
     def posterior_draw(self, tally: Tally, rng: Stream) -> Array:
         spread = along_arms(self.sd, tally.counts) / jnp.sqrt(tally.sizes)
-        return tally.means + spread * rng.normal(tally.counts.shape)
+        return self.means(tally) + spread * rng.normal(tally.counts.shape)
 
 
 class PoissonFamily(Family):

@@ -25,7 +25,7 @@ class Parametric(IndexPolicy):
         self.family.check(setting, self.name)
 
     def init(self, setting: Setting) -> Tally:
-        return Tally.empty(setting.shape, self.family.shift_invariant, setting.rewards.unit)
+        return Tally.empty(setting.shape, setting.rewards.unit)
 
 
 class Thompson(Parametric):
@@ -35,7 +35,7 @@ class Thompson(Parametric):
 
     def init(self, setting: Setting) -> Tally:
         # No unit: draws do not tie, and a rounded observation may be off the rewards' lattice.
-        return Tally.empty(setting.shape, self.family.shift_invariant)
+        return Tally.empty(setting.shape)
 
     def index(self, state: Tally, t: Array, rng: Stream) -> Array:
         return self.family.posterior_draw(state, rng)
@@ -50,7 +50,7 @@ class IMED(Parametric):
     name = "imed"
 
     def index(self, state: Tally, t: Array, rng: Stream) -> Array:
-        means = materialize(state.means)
+        means = materialize(self.family.means(state))
         return -(state.sizes * self.family.kl(means, means.max(axis=0)) + jnp.log(state.sizes))
 
 
@@ -61,7 +61,7 @@ class KLUCB(Parametric):
 
     def index(self, state: Tally, t: Array, rng: Stream) -> Array:
         level = jnp.log(jnp.maximum(t, 1.0)) / state.sizes
-        return self.family.upper_bound(*materialize((state.means, level)))
+        return self.family.upper_bound(*materialize((self.family.means(state), level)))
 
 
 @POLICIES.register

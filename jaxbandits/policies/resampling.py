@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandits import tuning
-from jaxbandits.module import Module
+from jaxbandits.module import Module, static
 from jaxbandits.numerics.axes import leading_index, one_hot, pick
 from jaxbandits.numerics.binomial import binomial, rarely_exceeded
 from jaxbandits.numerics.fusion import materialize
@@ -39,10 +39,12 @@ class Urns(Module):
 
 def empty_urns(setting: Setting, ranks_only: bool) -> Urns:
     """The cheapest urns for these rewards. With `ranks_only`, terms may be shifted and scaled."""
-    tally = Tally.empty(setting.shape, centred=ranks_only, unit=setting.rewards.unit)
+    tally = Tally.empty(setting.shape, setting.rewards.unit)
     support = setting.rewards.support
     if support is None or len(support) > 2:
-        return HistoryUrns(History.empty(setting.shape, setting.horizon).replace(tally=tally))
+        return HistoryUrns(
+            History.empty(setting.shape, setting.horizon).replace(tally=tally), ranks_only
+        )
 
     def for_each_run(value: Any) -> Array:
         return jnp.full(setting.batch, value, float)
@@ -80,6 +82,7 @@ class HistoryUrns(Urns):
     """Any rewards. A resample costs as much as it has draws."""
 
     history: History
+    ranks_only: bool = static()
 
     @property
     def counts(self) -> Array:
@@ -94,6 +97,8 @@ class HistoryUrns(Urns):
         rows = -(-draws // _DRAWS_PER_ROW)
         ends = materialize(jnp.cumsum(rows, axis=0, dtype=jnp.int32))
         arms, columns = leading_index(num_arms, depth), leading_index(_DRAWS_PER_ROW, depth)
+        tally = self.history.tally
+        origin = materialize(tally.origin) if self.ranks_only else 0
         lockstep = tuning.active().lockstep
         # A run's draws are as many as its rewards, or binomial with that mean.
         all_rows = rarely_exceeded(self.history.capacity) // _DRAWS_PER_ROW + num_arms + 1
@@ -107,7 +112,7 @@ class HistoryUrns(Urns):
             arm, count, left = materialize((arm, count, left))
             shape = (height, _DRAWS_PER_ROW, *draws.shape[1:])
             rewards = materialize(self.history.read(arm, rng.fork(number).below(count, shape)))
-            terms = materialize(jnp.where(columns < left, self.history.tally.term(rewards), 0))
+            terms = materialize(jnp.where(columns < left, tally.term(rewards) - origin, 0))
             return sums + jnp.where(arm == arms, terms.sum(1, keepdims=True), 0).sum(axis=0)
 
         zeros = jnp.zeros(draws.shape, float)

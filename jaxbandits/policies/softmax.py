@@ -21,12 +21,12 @@ class Softmax(IndexPolicy):
     temperature: Any
 
     def init(self, setting: Setting) -> Tally:
-        return Tally.empty(setting.shape, centred=True)
+        return Tally.empty(setting.shape)
 
     def index(self, state: Tally, t: Array, rng: Stream) -> Array:
         # The argmax under Gumbel noise is a draw from the softmax.
         gumbel = -jnp.log(-jnp.log1p(-rng.uniform(state.counts.shape)))
-        return state.means / self.temperature + gumbel
+        return state.relative_means / self.temperature + gumbel
 
     def differentiable(self) -> tuple[str, ...]:
         return ("temperature",)
@@ -34,7 +34,9 @@ class Softmax(IndexPolicy):
     def log_probabilities(self, state: Tally, t: Array) -> Array:
         untried = state.counts == 0
         among_untried = jnp.where(untried, 0, -jnp.inf)
-        logits = jnp.where(untried.any(axis=0), among_untried, state.means / self.temperature)
+        logits = jnp.where(
+            untried.any(axis=0), among_untried, state.relative_means / self.temperature
+        )
         return jax.nn.log_softmax(logits, axis=0)
 
 

@@ -70,7 +70,7 @@ class TopTwo(Policy):
         if self.leader == "ts":
             leader = self._dirichlet.select(state.posterior, t, leader_rng)
         else:
-            leader = random_argmax(tally.means, leader_rng)
+            leader = random_argmax(tally.relative_means, leader_rng)
         leads, untried = one_hot(leader, len(tally.counts)), tally.counts == 0
         challengers = pick(state.challengers, jnp.maximum(leader, 0))
         chosen = jnp.where(materialize(coin_rng.uniform() < self.beta), leads, challengers)
@@ -96,7 +96,7 @@ class TopTwo(Policy):
         contenders = self._contenders(costs)
         open_rows = contenders.sum(axis=1) > 1
         if self.leader == "eb":
-            means = materialize(costs.tally.means)
+            means = materialize(costs.tally.relative_means)
             open_rows &= means == means.max(axis=0)
         widths = materialize(jnp.where(contenders & open_rows[:, None], costs.high - costs.low, 0))
         return (widths > 0) & (widths == widths.max(axis=1, keepdims=True))

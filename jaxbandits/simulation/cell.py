@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxbandits import tuning
 from jaxbandits.engine import Chunk, in_batches
+from jaxbandits.jax_settings import usual_settings
 from jaxbandits.numerics.stream import run_keys
 from jaxbandits.protocols import Arms, Policy, Recorder, Setting
 from jaxbandits.simulation.checkpoints import padded
@@ -42,6 +43,7 @@ class Cell:
     def __post_init__(self) -> None:
         self.layout = self.plan(self.devices, min(map(device_memory, self.devices)))
 
+    @usual_settings()
     def plan(self, devices: list[jax.Device], memory: int) -> Layout:
         """The layout that suits `devices`, each with `memory` bytes."""
         with tuning.using(tuning.suited_to(devices[0])):

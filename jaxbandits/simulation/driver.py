@@ -11,6 +11,7 @@ import numpy as np
 
 from jaxbandits import tuning
 from jaxbandits.engine import Progress
+from jaxbandits.jax_settings import usual_settings
 from jaxbandits.protocols import Arms
 from jaxbandits.simulation import sharding
 from jaxbandits.simulation.backlog import Backlog
@@ -62,6 +63,7 @@ class Driver:
                 with (
                     jax.enable_x64(x64),
                     jax.default_device(layout.devices[0]),
+                    usual_settings(),
                     tuning.using(layout.tuning),
                     sharding.partitioner(self._mesh),
                 ):

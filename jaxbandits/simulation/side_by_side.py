@@ -12,6 +12,7 @@ import numpy as np
 
 from jaxbandits import tuning
 from jaxbandits.errors import InputError
+from jaxbandits.jax_settings import usual_settings
 from jaxbandits.simulation import sharding
 from jaxbandits.simulation.backlog import Backlog
 from jaxbandits.simulation.cell import Cell, Task
@@ -59,6 +60,7 @@ def play(
             cell.layout = dataclasses.replace(layout, lanes=min(layout.lanes, cell.layout.lanes))
 
 
+@usual_settings()
 def lower(cells: Sequence[Cell], device: jax.Device) -> jax.stages.Lowered:
     """The program with which `play` would advance all runs of one of the `groups` on `device`."""
     try:

@@ -13,6 +13,7 @@ from jaxbandits.arms.weather import under_weather
 from jaxbandits.checks import is_traced, whole_number
 from jaxbandits.errors import InputError
 from jaxbandits.interrupts import heeding_interrupts
+from jaxbandits.jax_settings import usual_settings
 from jaxbandits.protocols import Arms, Objective, Policy, Recorder
 from jaxbandits.simulation import side_by_side
 from jaxbandits.simulation.cell import Cell, Task
@@ -28,6 +29,7 @@ from jaxbandits.tuning import block_size
 class Simulation:
     """A simulation that is checked and sized, but not yet run. The arguments are `simulate`'s."""
 
+    @usual_settings()
     def __init__(
         self,
         policy: Policy,

@@ -11,6 +11,7 @@ from jaxbandits import tuning
 from jaxbandits.checks import is_traced, whole_number
 from jaxbandits.engine import first_state, step
 from jaxbandits.errors import InputError
+from jaxbandits.jax_settings import usual_settings
 from jaxbandits.numerics.stream import run_keys
 from jaxbandits.numerics.wide import Wide
 from jaxbandits.objectives import Mean
@@ -50,6 +51,7 @@ class Steps(NamedTuple):
     step: Callable[..., tuple[Run, Outcome]]
 
 
+@usual_settings()
 def make_step(policy: Policy, arms: Arms, *, horizon: int) -> Steps:
     """Two pure functions that play one run: `jax.lax.scan(step, init(key), length=horizon)`.
 
@@ -65,6 +67,7 @@ def make_step(policy: Policy, arms: Arms, *, horizon: int) -> Steps:
     tuned, listed = tuning.active(), arms.listed_runs
     player = policy.sized()
 
+    @usual_settings()
     def init(key: Array, run: Any = None) -> Run:
         if run is None and listed is not None:
             raise InputError(f"The arms list {listed:,} problems. Choose one: init(key, run=i).")
@@ -85,6 +88,7 @@ def make_step(policy: Policy, arms: Arms, *, horizon: int) -> Steps:
             jnp.int32(0), state, means, problem.parameters(), run_keys(seed, index[0]), valid
         )
 
+    @usual_settings()
     def pull(run: Run, _: Any = None) -> tuple[Run, Outcome]:
         own = jax.tree.map(jnp.asarray, arms).with_parameters(run.parameters)
         with tuning.using(tuned):

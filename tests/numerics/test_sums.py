@@ -1,12 +1,13 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from jaxbandits.numerics.exact_sums import Accounting
 from jaxbandits.numerics.running_sums import RunningSums
 from jaxbandits.numerics.tally import Tally
+from jaxbandits.numerics.wide import Wide
 
 PULLS = 3_000
 
@@ -22,8 +23,19 @@ def exact(wide):
 
 def test_a_mean_far_from_zero_keeps_its_digits():
     rewards = np.random.default_rng(0).normal(10_000, 1, 1_000_000).astype(np.float32)
-    tally = after(Tally.empty((1,), centred=True), np.zeros(len(rewards), np.int32), rewards)
-    assert abs(float(tally.means[0]) + float(rewards[0]) - rewards.mean(dtype=float)) < 1e-6
+    tally = after(Tally.empty((1,)), np.zeros(len(rewards), np.int32), rewards)
+    found = float(tally.relative_means[0]) + float(tally.origin)
+    assert abs(found - rewards.mean(dtype=float)) < 1e-6
+
+
+@settings(deadline=None, derandomize=True, max_examples=300)
+@given(st.integers(1, 10**9), st.floats(-(2.0**40), 2.0**40, width=32), st.floats(-9, 9))
+def test_a_multiple_is_subtracted_without_losing_the_difference(count, value, ulps):
+    assume(abs(value) > 1e-9)
+    ulp = abs(value) * 2.0**-23
+    total = Wide.of(np.array(count * (value + ulps * ulp)))
+    found = jax.jit(Wide.less_multiple)(total, np.int32(count), np.float32(value))
+    assert abs(found / count / ulp - ulps) < 1e-4
 
 
 @settings(deadline=None, derandomize=True, max_examples=20)

@@ -106,7 +106,7 @@ def block_sums(rewards, edges):
     arm = jnp.int32(0)
     empty = BlockSums.empty((1,), len(rewards))
     sums, _ = jax.lax.scan(lambda sums, reward: (sums.add(arm, reward), None), empty, rewards)
-    return sums.between(arm, edges)
+    return sums.between(arm, edges).value
 
 
 @settings(derandomize=True, deadline=None, max_examples=200)

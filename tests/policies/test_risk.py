@@ -6,7 +6,7 @@ from scipy import stats
 
 import jaxbandits as jb
 from jaxbandits import policies, tuning
-from jaxbandits.numerics import dirichlet_race
+from jaxbandits.numerics import dirichlet_race, dirichlet_weights
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.protocols import Rewards, Setting
 from tests.reference import risk
@@ -74,7 +74,8 @@ def test_b_cvts_chooses_as_plain_weights_do(contest, alpha):
 
 
 @pytest.mark.parametrize("alpha", [0.05, 1.0])
-def test_drawing_every_weight_gives_the_plain_law(alpha):
+def test_drawing_every_weight_gives_the_plain_law(alpha, monkeypatch):
+    monkeypatch.setattr(dirichlet_weights, "below_best", jnp.add)
     histories = CONTESTS["long histories"]
     with tuning.using(tuning.ACCELERATOR):
         policy = policies.b_cvts(alpha, BOUNDS).sized()
@@ -83,7 +84,7 @@ def test_drawing_every_weight_gives_the_plain_law(alpha):
     assert policy.largest_alpha < 2 * alpha
     for arm, history in enumerate(histories):
         plain = risk.b_cvts_cvars(history, BOUNDS[arm], alpha, DRAWS, np.random.default_rng(arm))
-        assert stats.ks_2samp(drawn[arm], plain).pvalue > 1e-4  # Each arm's least value is 0.
+        assert stats.ks_2samp(drawn[arm], plain).pvalue > 1e-4
 
 
 def test_an_untried_arm_ties_with_one_that_always_paid_the_bound():
@@ -118,8 +119,9 @@ def test_brackets_hold_the_exact_draws_and_those_have_the_plain_law(monkeypatch)
     settle = dirichlet_race._settle
 
     def draw_all(brackets, *rest):
-        wide = brackets.replace(slack=brackets.slack + 1e3)
-        return brackets.centre, brackets.radius + brackets.slack, settle(wide, *rest)
+        wide, (medians, levels) = brackets.replace(slack=brackets.slack + 1e3), rest[2]
+        centres, exact = (x + (medians - levels) for x in (brackets.centre, settle(wide, *rest)))
+        return centres, brackets.radius + brackets.slack, exact
 
     monkeypatch.setattr(dirichlet_race, "_settle", draw_all)
     histories = CONTESTS["long histories"]
@@ -146,7 +148,10 @@ def test_optimistic_indices_match_their_definitions(contest, alpha):
         histories = [h if rewards is REAL else h.round() for h in CONTESTS[contest]]
         index = policy.index(state_after(policy, rewards, histories), 2000, None)
         expected = [reference(h, time, alpha, b) for h, b in zip(histories, BOUNDS, strict=True)]
-        np.testing.assert_allclose(index, expected, rtol=1e-5, atol=1e-5)
+        # Indices are measured from any one point.
+        np.testing.assert_allclose(
+            index - index[0] + expected[0], expected, 1e-5, 1e-5 * max(expected)
+        )
 
 
 @pytest.mark.slow
@@ -192,4 +197,4 @@ def test_arms_that_do_not_suit_are_refused(policy, message):
 def test_optimistic_tails_of_equal_values_tie_exactly(alpha):
     policy, value = policies.cvar_ucb(alpha, BOUNDS), np.float32(0.3)
     state = state_after(policy, REAL, [np.full(size, value) for size in (20, 77, 1900)])
-    assert policy.index(state, 2000, None).tolist() == [value] * 3
+    assert len(set(policy.index(state, 2000, None).tolist())) == 1

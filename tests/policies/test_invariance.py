@@ -1,0 +1,120 @@
+"""Changes to the rewards that leave a rule's pulls alone must do so in float32 too.
+
+The same seed plays the problem before and after, on rewards that float32 holds exactly. Nearly all
+runs must then make the very same pulls, which is much sharper than comparing two laws.
+"""
+
+import inspect
+from functools import cache
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import jaxbandits as jb
+from jaxbandits.arms import Combined, Empirical, Gaussian, Mixture, Multinomial, Piecewise, Uniform
+from jaxbandits.registry import POLICIES
+from tests.policies.catalogue import ARGUMENTS, NAMES
+
+P = jb.policies
+HORIZON, RUNS = 300, 64
+
+# Their rules are made for rewards in [0, 1], or measure from 0.
+ON_THE_UNIT_INTERVAL = {"phe", "giro"}
+FROM_ZERO = {"u-ucb", "top-two"}
+# Their prior puts weight on every possible reward of every arm, so a worse one is another prior.
+ON_THE_SUPPORT = {"m-cvts", "multinomial-ts"}
+
+CHANGES = {
+    "shift": st.builds(
+        lambda c: {"shift": c}, st.integers(-(10**7), 10**7).filter(lambda c: abs(c) > 1e5)
+    ),
+    "scale": st.builds(lambda power: {"scale": 2.0**power}, st.integers(-30, 30)),
+    "hopeless": st.builds(lambda power: {"loss": 10.0**power}, st.integers(7, 9)),
+}
+
+
+def arms_of(kind, shift=0, scale=1.0, loss=1e5):
+    """Two close arms that pay whole numbers below 100, and one that always loses `loss` or more."""
+    rng, size = np.random.default_rng(0), 4 if kind == "few values" else 90
+    rows = [rng.choice(top, size, replace=False) for top in (96, 100)]
+    rows = [(row + shift) * scale for row in [*rows, -np.array([loss, 2 * loss])]]
+    if kind == "few values":
+        return Empirical(rows)
+    mixed = Mixture([Empirical(rows[:2]), Empirical(rows[1::-1])], [0.9, 0.1])
+    return Piecewise([Combined([mixed, Empirical(rows[2:])]), Empirical(rows)], [0, HORIZON // 2])
+
+
+def policy_for(name, shift=0, scale=1.0, loss=None):
+    fitted = ARGUMENTS | {
+        "family": "gaussian",
+        "window": 100,
+        "bound": (128 + shift) * scale,
+        "sd": 30 * scale,
+        "sigma": 40 * scale,
+        "temperature": 10 * scale,
+    }
+    fitted |= {"c": 900 * scale**2} if name == "ucb" else {}
+    taken = inspect.signature(POLICIES[name]).parameters
+    return POLICIES.build(name, **{key: fitted[key] for key in taken if key in fitted})
+
+
+@cache
+def pulls(name, kind, **change):
+    arms = arms_of(kind, **change | ({"loss": 0} if name in FROM_ZERO else {}))
+    options = {"horizon": HORIZON, "runs": RUNS, "objective": jb.objectives.Mean()}
+    return jb.simulate(policy_for(name, **change), arms, **options).pulls
+
+
+QUICK = [("ucb", "nested"), ("npts", "few values"), ("cvar-ucb", "few values")]
+CASES = [
+    pytest.param(name, kind, marks=() if (name, kind) in QUICK else pytest.mark.slow)
+    for name in sorted(set(NAMES) - ON_THE_UNIT_INTERVAL)
+    for kind in ("few values", "nested")
+    if kind == "few values" or name not in ON_THE_SUPPORT
+]
+
+
+def changes_for(name):
+    if name in FROM_ZERO:
+        return ["scale"]
+    return ["shift", "scale"] if name in ON_THE_SUPPORT else list(CHANGES)
+
+
+@pytest.mark.parametrize(("name", "kind"), CASES)
+@settings(derandomize=True, deadline=None, max_examples=2, database=None)
+@given(data=st.data())
+def test_the_pulls_stay_the_same(name, kind, data):
+    before = pulls(name, kind)
+    for which in changes_for(name):
+        after = pulls(name, kind, **data.draw(CHANGES[which], label=which))
+        assert (after == before).all(axis=1).mean() > 0.9, which
+
+
+def mean_pulls(policy, arms, horizon, runs=512):
+    result = jb.simulate(policy, arms, horizon=horizon, runs=runs, objective=jb.objectives.Mean())
+    return result.pulls[:, 0].mean(), result.pulls[:, 0].std() / runs**0.5
+
+
+RARE_LOSS = Multinomial([-1e7, 0, 1], [[0, 0.5, 0.5], [0, 0.4, 0.6], [0.5, 0, 0.5]])
+SHIFTED = Multinomial([1e7, 1e7 + 1], [[0.5, 0.5], [0.4, 0.6]])
+FAR_GAUSSIAN = Combined([Gaussian([0, 0.5]), Gaussian([-1e8], 1e4)])
+
+
+@pytest.mark.parametrize(
+    ("policy", "arms", "horizon", "expected", "error"),
+    [
+        (P.npts(1), RARE_LOSS, 5000, 181, 9),
+        (P.npts(1e7 + 1), SHIFTED, 5000, 175, 9),
+        (P.cvar_ucb(1, 1e7 + 1), SHIFTED, 5000, 430, 9),
+        (P.ucb(), Uniform([0, 0.5, -1e8], [1, 1.5, 0]), 2000, 44.4, 0.5),
+        (P.thompson("gaussian", sd=[1, 1, 1e4]), FAR_GAUSSIAN, 2000, 38.5, 2),
+        (P.thompson("gaussian", [1, 1, 1e4]), Gaussian([0, 0.5, -1e8], [1, 1, 1e4]), 2000, 38.5, 2),
+    ],
+)
+def test_the_worse_arm_gets_the_pulls_that_it_gets_in_float64(
+    policy, arms, horizon, expected, error
+):
+    found, own_error = mean_pulls(policy, arms, horizon)
+    assert abs(found - expected) < 4 * np.hypot(error, own_error)
