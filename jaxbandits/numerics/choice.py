@@ -9,6 +9,7 @@ from jax.lax import bitcast_convert_type, optimization_barrier, population_count
 from jaxbandits.module import Module
 from jaxbandits.numerics.axes import leading_index, one_hot
 from jaxbandits.numerics.fusion import materialize
+from jaxbandits.numerics.loops import most, shortcut_unless
 from jaxbandits.numerics.stream import Stream
 
 _WORD = 32
@@ -52,9 +53,13 @@ class ArmSet(Module):
     def random_member(self, rng: Stream) -> Array:
         """A uniformly drawn member of each run's set, which must not be empty."""
         sizes = population_count(self.words).astype(jnp.int32)
-        rank = rng.below(sizes.sum(axis=0))
         if len(self.words) == 1:
-            return materialize(_nth_bit(self.words[0], rank))
+            return shortcut_unless(
+                most(sizes) > 1,
+                lambda: materialize(_nth_bit(self.words[0], rng.below(sizes[0]))),
+                lambda: (population_count(self.words[0] - 1) & 31).astype(jnp.int32),
+            )
+        rank = rng.below(sizes.sum(axis=0))
         passed = jnp.cumsum(sizes, axis=0) <= rank
         holder = passed.sum(axis=0, dtype=jnp.int32)
         word = (self.words * one_hot(holder, len(self.words))).sum(axis=0, dtype=jnp.uint32)

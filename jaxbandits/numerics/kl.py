@@ -18,7 +18,7 @@ def bernoulli(p: Any, q: Any) -> Any:
 def gaussian(p: Any, q: Any, sd: Any = 1.0) -> Any:
     """(p - q)² / (2 sd²)."""
     p, q, sd = _floats(p, q, sd)
-    return ((p - q) / sd) ** 2 / 2
+    return ((p - q) * (1 / sd)) ** 2 / 2  # A CPU multiplies faster than it divides.
 
 
 def poisson(p: Any, q: Any) -> Any:

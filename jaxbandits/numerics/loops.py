@@ -62,3 +62,12 @@ def switch(index: Array, branches: list[Callable[[], Array]]) -> Array:
     if tuning.active().lockstep:
         return jax.lax.select_n(index.astype(jnp.int32), *(branch() for branch in branches))
     return jax.lax.switch(index, branches)
+
+
+def shortcut_unless(
+    needed: Array, general: Callable[[], Array], short: Callable[[], Array]
+) -> Array:
+    """`general()`. Where it is `needed` by no run, the cheaper `short()` must give the same."""
+    if tuning.active().lockstep:
+        return general()
+    return jax.lax.cond(in_any_run(needed), general, short)

@@ -70,7 +70,7 @@ class Tally(Module):
     def origin(self) -> Array:
         """The term nearest to the largest mean."""
         lowest = jnp.finfo(self.wide_sums.high.dtype).min
-        means = jnp.where(self.counts > 0, self.wide_sums.high / self.sizes, lowest)
+        means = jnp.where(self.counts > 0, self.wide_sums.high / self.counts, lowest)
         best = materialize(means).max(axis=0)
         return best if self.unit is None else jnp.round(best)
 

@@ -24,6 +24,6 @@ class Totals(Module):
 
     def counted(self, arm: Array, reward: Array) -> Self:
         """A copy whose counts and sums include that `arm` has paid `reward`."""
-        _, total = self.after(arm, reward)
-        pulled = one_hot(arm, len(self.counts))
-        return self.replace(counts=self.counts + pulled, totals=where(pulled, total, self.totals))
+        pulled, entry = one_hot(arm, len(self.counts)), self.after(arm, reward)
+        counts, totals = where(pulled, entry, (self.counts, self.totals))
+        return self.replace(counts=counts, totals=totals)

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxbandits.errors import InputError
+from jaxbandits.numerics.fusion import fence
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.policies.sda import Duels, Sampler
 
@@ -41,6 +42,12 @@ class LastBlock(BlockSampler):
 
     def start(self, duels: Duels, rng: Stream) -> Array:
         return duels.leader_size - duels.sizes
+
+    def judge(self, memory: Any, duels: Duels, rng: Stream) -> tuple[Array, Any]:
+        # The block ends with the leader's total, which saves half of the reads.
+        history = duels.history
+        before = history.first(duels.leader, fence(self.start(duels, rng)))
+        return history.totals >= duels.leader_total - before, memory
 
 
 class LowDiscrepancyBlock(BlockSampler):

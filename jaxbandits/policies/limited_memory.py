@@ -15,7 +15,7 @@ from jaxbandits.numerics.fusion import materialize
 from jaxbandits.numerics.recent import RecentSums
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.numerics.totals import Totals
-from jaxbandits.policies.sda import Round, RoundBased, forced_size, leader_after, winners_or_leader
+from jaxbandits.policies.sda import Round, RoundBased, forced_size, winners_or_leader
 from jaxbandits.protocols import Policy, Setting
 from jaxbandits.registry import POLICIES
 
@@ -58,7 +58,7 @@ class LimitedMemoryLBSDA(RoundBased):
         growth = (self.scale * jnp.log(state.number.astype(float)) ** 2).astype(jnp.int32)
         limit = jnp.minimum(self.base + growth, state.history.rewards.capacity)
         buffers = state.history.add(arm, reward, limit)
-        leader, leader_count = leader_after(state.history, state.leader, arm, reward)
+        leader, lead = state.leader_after(arm, reward)
         pending = state.pending.without(arm)
         round_over = pending.is_empty
 
@@ -71,9 +71,9 @@ class LimitedMemoryLBSDA(RoundBased):
         wins = mean_at_least(own, lengths, leaders, block)
         if self.forced_exploration:
             wins |= buffers.counts < forced_size(state.number)
-        planned = winners_or_leader(wins & (buffers.counts < leader_count), leader)
+        planned = winners_or_leader(wins & (buffers.counts < lead[0]), leader)
         pending = where(round_over, planned, pending)
-        return Round(buffers, leader, pending, state.number + round_over, ())
+        return Round(buffers, leader, pending, state.number + round_over, (), lead)
 
 
 @POLICIES.register

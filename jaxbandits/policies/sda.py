@@ -8,8 +8,9 @@ from jax import Array
 from jaxbandits.checks import flag, require_instance
 from jaxbandits.errors import InputError
 from jaxbandits.module import Module, static
-from jaxbandits.numerics.axes import pick, where
+from jaxbandits.numerics.axes import where
 from jaxbandits.numerics.choice import ArmSet
+from jaxbandits.numerics.exact_sums import Sum
 from jaxbandits.numerics.fusion import fence
 from jaxbandits.numerics.running_sums import RunningSums
 from jaxbandits.numerics.stream import Stream
@@ -25,6 +26,7 @@ class Duels(Module):
         leader, leader_size: the leader, and its number of rewards N.
         round: the number of rounds played so far.
         held: `[K]`, true for the duels that count. The outcomes of the others are ignored.
+        leader_total: the sum of its N rewards.
         leader_is_new: whether the latest pull changed the leader.
     """
 
@@ -33,6 +35,7 @@ class Duels(Module):
     leader_size: Array
     round: Array
     held: Array
+    leader_total: Sum = None
     leader_is_new: Array | bool = False
 
     @property
@@ -71,12 +74,23 @@ class Round(Module):
     pending: ArmSet  # what this round has yet to pull
     number: Array
     memory: Any
+    lead: Any = None  # the leader's count and sum, where the history is one of `Totals`
 
     @classmethod
     def first(cls, setting: Setting, history: Any, memory: Any) -> Self:
         """Round 1, which pulls every arm."""
-        zero = jnp.zeros(setting.batch, jnp.int32)
-        return cls(history, zero, ArmSet.of(jnp.ones(setting.shape, bool)), zero + 1, memory)
+        zero, every_arm = jnp.zeros(setting.batch, jnp.int32), jnp.ones(setting.shape, bool)
+        lead = (zero, history.accounting.zeros(zero.shape)) if isinstance(history, Totals) else None
+        return cls(history, zero, ArmSet.of(every_arm), zero + 1, memory, lead)
+
+    def leader_after(self, arm: Array, reward: Array) -> tuple[Array, tuple[Array, Sum]]:
+        """The leader and its `lead` once `arm`, which alone can overtake it, has paid `reward`.
+
+        A round's pulls come in random order, so the first to reach a tie is a fair choice.
+        """
+        (size, total), rival = self.lead, self.history.after(arm, reward)
+        overtakes = (rival[0] > size) | ((rival[0] == size) & (rival[1] > total))
+        return where(overtakes, (arm, rival), (self.leader, self.lead))
 
 
 class RoundBased(Policy):
@@ -128,22 +142,20 @@ class SDA(RoundBased):
 
     def update(self, state: Round, arm: Array, reward: Array, rng: Stream) -> Round:
         history = state.history.add(arm, reward)
-        leader, leader_size = leader_after(state.history, state.leader, arm, reward)
+        leader, lead = state.leader_after(arm, reward)
         pending = state.pending.without(arm)
         round_over = pending.is_empty
         least = forced_size(state.number) if self.forced_exploration else None
-        leader, leader_size, is_new, least = fence(
-            (leader, leader_size, leader != state.leader, least)
-        )
+        leader, lead, is_new, least = fence((leader, lead, leader != state.leader, least))
 
-        challenges = round_over & (history.counts < leader_size)
-        duels = Duels(history, leader, leader_size, state.number, challenges, is_new)
+        challenges = round_over & (history.counts < lead[0])
+        duels = Duels(history, leader, lead[0], state.number, challenges, lead[1], is_new)
         memory = self.sampler.observe(state.memory, arm, reward)
         wins, memory = self.sampler.judge(memory, duels, rng)
         if least is not None:
             wins |= history.counts < least
         pending = where(round_over, winners_or_leader(fence(challenges & wins), leader), pending)
-        return Round(history, leader, pending, state.number + round_over, memory)
+        return Round(history, leader, pending, state.number + round_over, memory, lead)
 
 
 def forced_size(rounds: Array) -> Array:
@@ -155,14 +167,3 @@ def winners_or_leader(wins: Array, leader: Array) -> ArmSet:
     """The next round's pulls, given the `[K, ...]` mask of the arms that have earned one."""
     winners = ArmSet.of(wins)
     return where(winners.is_empty, winners.only(leader), winners)
-
-
-def leader_after(history: Totals, leader: Array, arm: Array, reward: Array) -> tuple[Array, Array]:
-    """The leader and its count once `arm`, which alone can overtake it, has paid `reward`.
-
-    A round's pulls come in random order, so the first to reach a tie is a fair choice.
-    """
-    size, total = pick((history.counts, history.totals), leader)
-    rival_size, rival_total = history.after(arm, reward)
-    overtakes = (rival_size > size) | ((rival_size == size) & (rival_total > total))
-    return jnp.where(overtakes, arm, leader), jnp.maximum(size, rival_size)

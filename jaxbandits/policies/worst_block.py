@@ -48,7 +48,7 @@ class WorstBlock(Sampler):
 
     def judge(self, memory: Search, duels: Duels, rng: Stream) -> tuple[Array, Search]:
         newest = duels.leader_size - duels.sizes
-        cleared = jnp.where(duels.leader_is_new, 0, memory.cleared)
+        cleared = materialize(jnp.where(duels.leader_is_new, 0, memory.cleared))
         tried = jnp.where(cleared >= newest, newest, jnp.minimum(memory.witness, newest))
         wins = materialize(duels.wins_against_block(tried))
         cleared += ~wins & (tried == cleared)

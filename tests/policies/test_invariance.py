@@ -89,7 +89,10 @@ def test_the_pulls_stay_the_same(name, kind, data):
     before = pulls(name, kind)
     for which in changes_for(name):
         after = pulls(name, kind, **data.draw(CHANGES[which], label=which))
-        assert (after == before).all(axis=1).mean() > 0.9, which
+        # A Dirichlet policy retries a loser now and then, and the less often the more it loses.
+        as_hopeless = after[:, 2] == before[:, 2]
+        assert as_hopeless.mean() > (0.5 if which == "hopeless" else 0.9), which
+        assert (after == before)[as_hopeless].all(axis=1).mean() > 0.9, which
 
 
 def mean_pulls(policy, arms, horizon, runs=512):
