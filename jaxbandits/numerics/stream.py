@@ -10,6 +10,7 @@ from jax import Array
 
 from jaxbandits.module import Module
 from jaxbandits.numerics.axes import take
+from jaxbandits.numerics.elementary import log_of_positive, sine
 from jaxbandits.numerics.fusion import materialize
 
 STREAM_VERSION = 2
@@ -132,7 +133,7 @@ class Stream(Module):
     def normal(self, shape: Shape | None = None) -> Array:
         """Standard normal, by Box-Muller. It reaches 6.7 standard deviations."""
         radius, angle = (open_unit(word) for word in self.words(shape))
-        return materialize(jnp.sqrt(-2 * jnp.log(radius)) * _sine(jnp.pi * (angle - 0.5)))
+        return materialize(jnp.sqrt(-2 * log_of_positive(radius)) * sine(jnp.pi * (angle - 0.5)))
 
 
 OVER_RUNS = Stream(key_words=0, step=None, path=None)  # type: ignore[arg-type]
@@ -148,12 +149,3 @@ def fine_unit(high: Array, low: Array) -> Array:
 def open_unit(word: Array) -> Array:
     """A uniform number from one random word. It is never 0, but may round to 1."""
     return (word.astype(float) + 0.5) * 2.0**-32
-
-
-def _sine(x: Array) -> Array:
-    """sin x for |x| ≤ π/2, to rounding error. XLA's own is not vectorised on a CPU."""
-    terms = 7 if x.dtype == jnp.float32 else 11
-    series = jnp.zeros_like(x)
-    for n in reversed(range(terms)):
-        series = series * (x * x) + (-1) ** n / math.factorial(2 * n + 1)
-    return x * series

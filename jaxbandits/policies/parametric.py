@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 import jax.numpy as jnp
 from jax import Array
 
+from jaxbandits.numerics.elementary import log_of_positive
 from jaxbandits.numerics.fusion import materialize
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.numerics.tally import Tally
@@ -51,7 +52,9 @@ class IMED(Parametric):
 
     def index(self, state: Tally, t: Array, rng: Stream) -> Array:
         means = materialize(self.family.means(state))
-        return -(state.sizes * self.family.kl(means, means.max(axis=0)) + jnp.log(state.sizes))
+        return -(
+            state.sizes * self.family.kl(means, means.max(axis=0)) + log_of_positive(state.sizes)
+        )
 
 
 class KLUCB(Parametric):

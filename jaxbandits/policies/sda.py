@@ -11,7 +11,7 @@ from jaxbandits.module import Module, static
 from jaxbandits.numerics.axes import where
 from jaxbandits.numerics.choice import ArmSet
 from jaxbandits.numerics.exact_sums import Sum
-from jaxbandits.numerics.fusion import fence
+from jaxbandits.numerics.fusion import fence, materialize
 from jaxbandits.numerics.running_sums import RunningSums
 from jaxbandits.numerics.stream import Stream
 from jaxbandits.numerics.totals import Totals
@@ -89,7 +89,7 @@ class Round(Module):
         A round's pulls come in random order, so the first to reach a tie is a fair choice.
         """
         (size, total), rival = self.lead, self.history.after(arm, reward)
-        overtakes = (rival[0] > size) | ((rival[0] == size) & (rival[1] > total))
+        overtakes = materialize((rival[0] > size) | ((rival[0] == size) & (rival[1] > total)))
         return where(overtakes, (arm, rival), (self.leader, self.lead))
 
 
