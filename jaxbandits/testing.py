@@ -11,6 +11,7 @@ from scipy.special import chdtrc
 from jaxbandits.arms import Bernoulli
 from jaxbandits.engine import Chunk, LastPull
 from jaxbandits.engine.vectorise import VmappedPolicy
+from jaxbandits.interrupts import heeding_interrupts
 from jaxbandits.jax_settings import usual_settings
 from jaxbandits.numerics.stream import Stream, run_keys
 from jaxbandits.objectives import Mean
@@ -42,6 +43,7 @@ class _GuardedBlocks(Sampler):
         return self.blocks.judge((), duels, rng)[0], memory & (inside | ~duels.held)
 
 
+@heeding_interrupts()
 @usual_settings()
 def check_policy(policy: Policy, arms: Arms | None = None, *, symmetric: bool = True) -> None:
     """Raise `AssertionError`, naming the rule, unless `policy` follows the protocol.

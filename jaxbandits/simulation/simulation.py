@@ -29,6 +29,7 @@ from jaxbandits.tuning import block_size
 class Simulation:
     """A simulation that is checked and sized, but not yet run. The arguments are `simulate`'s."""
 
+    @heeding_interrupts()
     @usual_settings()
     def __init__(
         self,

@@ -11,6 +11,7 @@ from jaxbandits import tuning
 from jaxbandits.checks import is_traced, whole_number
 from jaxbandits.engine import first_state, step
 from jaxbandits.errors import InputError
+from jaxbandits.interrupts import heeding_interrupts
 from jaxbandits.jax_settings import usual_settings
 from jaxbandits.numerics.stream import run_keys
 from jaxbandits.numerics.wide import Wide
@@ -51,6 +52,7 @@ class Steps(NamedTuple):
     step: Callable[..., tuple[Run, Outcome]]
 
 
+@heeding_interrupts()
 @usual_settings()
 def make_step(policy: Policy, arms: Arms, *, horizon: int) -> Steps:
     """Two pure functions that play one run: `jax.lax.scan(step, init(key), length=horizon)`.
