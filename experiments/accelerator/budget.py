@@ -106,14 +106,27 @@ def cases() -> Iterator[Case]:
         yield Case(f"ucb, two {name} arms", RUNS, Budget(), simulation.lower)
     wide = PROBLEMS["bernoulli"].simulation("rb-sda", 2**20, horizon=3_000)
     yield Case("rb-sda, 2²⁰ runs of 3,000 pulls", 2**20, Budget(), wide.lower)
-    yield Case("ucb, a sweep of 500 cells", 500 * 1024, BUDGETS["ucb"], lower_a_sweep)
+    for name, problem, cells in [
+        ("ucb", "bernoulli", 500),
+        ("rb-sda", "gaussian", 16),
+        ("b-cvts", "maize", 16),
+    ]:
+        sweep = partial(lower_a_sweep, problem, name, cells)
+        yield Case(f"{name}, {problem}, {cells} cells", cells * 1024, Budget(), sweep)
+    batched = PROBLEMS["maize"].simulation("b-cvts", MAIZE_RUNS, batch_size=50)
+    yield Case("b-cvts, maize, in batches", MAIZE_RUNS, Budget(waits=1), batched.lower)
     yield Case("rb-sda, by make_step", RUNS, Budget(), lower_the_public_step)
 
 
-def lower_a_sweep(device: jax.Device) -> jax.stages.Lowered:
-    arms = PROBLEMS["bernoulli"].arms
-    policies = map(jb.policies.ucb, np.linspace(0.1, 2, 500))
-    cells = [jb.Simulation(policy, arms, horizon=20_000, runs=1_000).cell for policy in policies]
+def lower_a_sweep(problem: str, name: str, count: int, device: jax.Device) -> jax.stages.Lowered:
+    """Cells of 1,000 runs that differ in the policy's parameter, if it has one."""
+    usual = PROBLEMS[problem]
+    cells = [
+        usual._replace(arguments=usual.arguments | {"c": value, "alpha": value})
+        .simulation(name, 1_000)
+        .cell
+        for value in np.linspace(0.1, 0.25, count)
+    ]
     return side_by_side.lower(cells, device)
 
 

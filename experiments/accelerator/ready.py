@@ -77,13 +77,13 @@ def timed(widths: list[int], policies: list[str]) -> Iterator[tuple[str, jb.Simu
             yield f"{policy}, {name}", PROBLEMS[name].simulation(policy, runs, **options)
 
 
-def speed(simulation: jb.Simulation) -> float:
-    """Pulls a second, from the end of the first stretch until `TIMED_SECONDS` later."""
+def speed(simulation: jb.Simulation, seconds: float = TIMED_SECONDS) -> float:
+    """Pulls a second, from the end of the first stretch until so many `seconds` later."""
     stop, marks = threading.Event(), []
 
     def mark(pulls: int) -> None:
         marks.append((time.perf_counter(), pulls))
-        if marks[-1][0] - marks[0][0] > TIMED_SECONDS:
+        if marks[-1][0] - marks[0][0] > seconds:
             stop.set()
 
     simulation.run_ranges([range(simulation.runs)], lambda *_: None, mark, stop)
@@ -106,6 +106,7 @@ def measure(options: argparse.Namespace) -> None:
     studies = list(checks(options.share)) if options.share else []
     compile_all([simulation for _, simulation, *_ in studies])
     for title, simulation, expected, their_runs in studies:
+        speed(simulation, seconds=0)  # It loads the compiled code.
         began = time.perf_counter()
         result = simulation.run()
         seconds = time.perf_counter() - began
@@ -197,10 +198,12 @@ def main() -> None:
         outcomes[mode] = in_a_process(mode, seconds)
         options.out.write_text(page(outcomes, options.runs) + "\n", encoding="utf-8")
     print(page(outcomes, options.runs))
-    figures, _ = outcomes[options.modes[0]]
-    agreeing = sum(figure["agree"] for figure in figures if "check" in figure)
-    wanted = len(PUBLISHED) * len(TIMES) + sum(map(len, BASELINE.values())) if options.share else 0
-    sys.exit(f"Only {agreeing} of {wanted} regrets agree." if agreeing < wanted else 0)
+    cells = len(PUBLISHED) * len(TIMES) + sum(map(len, BASELINE.values())) if options.share else 0
+    faults = []
+    for mode, (figures, _) in outcomes.items():
+        agreeing = sum(figure["agree"] for figure in figures if "check" in figure)
+        faults += [f"{mode}: only {agreeing} of {cells} regrets agree."] * (agreeing < cells)
+    sys.exit("\n".join(faults) or 0)
 
 
 if __name__ == "__main__":

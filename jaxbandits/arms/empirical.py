@@ -99,7 +99,7 @@ class Empirical(Arms):
         return self.declared
 
     def check(self) -> None:
-        require_distinct("samples", self.declared)
+        require_distinct("samples", self)
 
     def is_valid(self) -> Any:
         return are_distinct(self.declared)

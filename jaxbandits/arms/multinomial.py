@@ -65,7 +65,7 @@ class Multinomial(Arms):
         return among(self.values)
 
     def check(self) -> None:
-        require_distinct("values", self.rewards())
+        require_distinct("values", self)
 
     def is_valid(self) -> Any:
         return are_distinct(self.rewards())

@@ -5,6 +5,7 @@ from operator import and_
 from reprlib import repr as brief
 from typing import Any
 
+from jaxbandits.arms.precision import require_distinct
 from jaxbandits.errors import InputError
 from jaxbandits.protocols import Arms
 
@@ -42,6 +43,8 @@ class Nested(Arms):
     def check(self) -> None:
         for member in self.members:
             member.check()
+        if self.has_exact_atoms and not self.parameters() and len(self.phases()) == 1:
+            require_distinct("rewards", self)
 
     def is_valid(self) -> Any:
         return reduce(and_, (member.is_valid() for member in self.members))

@@ -7,11 +7,12 @@ import numpy as np
 
 from jaxbandits.errors import InputError
 from jaxbandits.numerics.namespace import numpy_for
-from jaxbandits.protocols import Rewards
+from jaxbandits.protocols import Arms, Rewards
 from jaxbandits.protocols.parameters import greatest, least
 
 STEPS_PER_SPREAD = 32
 DECIMAL_ROUNDING = 1e-12
+OUTLYING_SHARE = 0.1
 
 
 def too_coarse(size: Any, spread: Any) -> Any:
@@ -36,12 +37,25 @@ def require_resolved(**parameters: Any) -> None:
         )
 
 
-def require_distinct(name: str, rewards: Rewards) -> None:
-    """Refuse listed values, called `name`, if floats would blur those of one arm together."""
-    if rewards.unit is None:
-        width = rewards.high - rewards.low
-        require_resolved(**{name: rewards.high, "a range of": np.where(width > 0, width, np.inf)})
-    require_best_apart(name, rewards)
+def require_distinct(name: str, arms: Arms) -> None:
+    """Refuse arms that pay listed values, called `name`, if floats would blur those together.
+
+    The bulk of each arm's values is tested as well as their range, which one far value can widen.
+    """
+    counted, laws = arms.rewards().unit is not None, arms.atoms_by_arm()
+    for trimmed in (0, OUTLYING_SHARE):
+        low, high, exact = map(np.array, zip(*(_span(*law, trimmed) for law in laws), strict=True))
+        blurs = ~(counted | exact) & (high - low > DECIMAL_ROUNDING * abs(high))
+        require_resolved(**{name: high, "a range of": np.where(blurs, high - low, np.inf)})
+        require_best_apart(name, Rewards(low, high))
+
+
+def _span(values: Any, weights: Any, trimmed: float) -> tuple[float, float, bool]:
+    """The ends of a law without a share at each, and whether floats hold all that lies between."""
+    order = np.argsort(values, kind="stable")
+    up_to = np.cumsum(weights[order])
+    kept = values[order][(up_to > trimmed) & (up_to - weights[order] < up_to[-1] - trimmed)]
+    return kept[0], kept[-1], (kept.astype(jnp.result_type(float)) == kept).all()
 
 
 def require_best_apart(name: str, rewards: Rewards) -> None:

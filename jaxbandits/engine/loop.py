@@ -100,14 +100,15 @@ class Chunk(Module):
         return while_any(unfinished, to_next_checkpoint, (t, progress))[1]
 
     def final_record(self, setting: Setting) -> Any:
-        """The record at the horizon, by one scan, for a caller that is itself compiled."""
+        """The record at the horizon, for a caller that is itself compiled."""
         start = self.start(setting)
-        carry = jnp.int32(0), start.state, start.record
-        return jax.lax.scan(
-            lambda carry, _: ((carry[0] + 1, *self._pull(*carry)), None),
-            carry,
-            length=setting.horizon,
-        )[0][2]
+        # Under `grad`, a scan would store an array as long as the horizon. XLA still sees that
+        # this loop's length is fixed.
+        return jax.lax.while_loop(
+            lambda carry: carry[0] < setting.horizon,
+            lambda carry: (carry[0] + 1, *self._pull(*carry)),
+            (jnp.int32(0), start.state, start.record),
+        )[2]
 
     def _pull(self, t: Array, state: Any, record: Any) -> tuple[Any, Any]:
         state, pull = step(self.policy, self.arms, self.key_words, t, state)

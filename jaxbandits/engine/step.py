@@ -32,7 +32,9 @@ def step(
     reward = sample_all_runs(arms, arm, reward_rng)
     chex.assert_shape(reward, rng.batch, custom_message="sample must return one reward.")
     reward = materialize(reward.astype(float))
-    return policy.update(state, arm, reward, update_rng), Pull(t, policy, state, arm, reward)
+    # Rewards move the choices only by jumps, and a derivative cannot pass the policies' loops.
+    learnt = policy.update(state, arm, jax.lax.stop_gradient(reward), update_rng)
+    return learnt, Pull(t, policy, state, arm, reward)
 
 
 def strongly_typed(carry: Any) -> Any:

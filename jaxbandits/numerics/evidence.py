@@ -124,7 +124,11 @@ class Evidence(Module):
         pairs = [(i, j) for i in range(num_arms) for j in range(i)] or [(0, 0)]
         sides = jnp.asarray(pairs, jnp.int32).T
         costs = materialize(binary_cost(*materialize((table[1][sides], table[0][sides]))))
-        places = jnp.zeros((num_arms, num_arms), jnp.int32).at[*sides].set(jnp.arange(len(pairs)))
+        places = (
+            jnp.zeros((num_arms, num_arms), jnp.int32)
+            .at[*sides]
+            .set(jnp.arange(len(pairs), dtype=jnp.int32))
+        )
         costs = materialize(self._known(costs[places + places.T]))
         return self.anchors, costs, costs
 

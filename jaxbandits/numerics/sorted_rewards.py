@@ -1,5 +1,6 @@
-"""Each arm's rewards in rising order, with the sums below a few ranks kept up to date."""
+"""Each arm's rewards in rising order, with the sums between a few ranks kept up to date."""
 
+from operator import itemgetter
 from typing import Self
 
 import jax
@@ -24,13 +25,14 @@ class Cuts(Module):
 class SortedRewards(Module):
     """Sorted lists, and some cuts through each.
 
-    A cut at rank m knows the sum of the m lowest rewards and the value that comes next. Adding a
-    reward costs an insertion, and O(M) for the cuts.
+    A cut at rank m knows the value that follows the m lowest, and the sum from there to the next
+    cut. A far-off value thus spoils no sum but its own. Adding a reward costs an insertion, and
+    O(M) for the cuts.
     """
 
     lists: SortedLists
     ranks: Array  # [M, K, ...]
-    sums: Sum  # [M, K, ...]
+    sums: Sum  # [M - 1, K, ...]
     values: Array  # [M, K, ...]
     cuts: Cuts
     accounting: Accounting
@@ -41,7 +43,7 @@ class SortedRewards(Module):
         lists = SortedLists.empty(bounds, horizon)
         shape = cuts.ranks(lists.counts).shape
         ranks, values = jnp.zeros(shape, jnp.int32), jnp.broadcast_to(bounds, shape)
-        return cls(lists, ranks, accounting.zeros(shape), values, cuts, accounting)
+        return cls(lists, ranks, accounting.zeros(ranks[1:].shape), values, cuts, accounting)
 
     @property
     def counts(self) -> Array:
@@ -61,16 +63,18 @@ class SortedRewards(Module):
             self.accounting.sum_of(self.accounting.term(value))
             for value in (jnp.minimum(reward, passed), jnp.where(moves, 0, passed))
         )
+        growth = materialize(gained - lost)
+        above, below = (
+            jax.tree.map(itemgetter(cuts), growth) for cuts in (slice(1, None), slice(-1))
+        )
         ranks, sums, values = where(
             pulled,
-            (rank + moves, self.sums + materialize(gained - lost), following),
+            (rank + moves, self.sums + materialize(above - below), following),
             (self.ranks, self.sums, self.values),
         )
         return self.replace(lists=lists, ranks=ranks, sums=sums, values=values)
 
     def between_cuts(self) -> tuple[Array, Array]:
         """`[M - 1, K, ...]`: the number of rewards from each cut to the next, and Σ(x - least)."""
-        below = jax.tree.map(lambda part: part[:-1], self.sums)
-        above = jax.tree.map(lambda part: part[1:], self.sums)
         sizes = self.ranks[1:] - self.ranks[:-1]
-        return sizes, self.accounting.excess(above - below, sizes, self.values[:-1])
+        return sizes, self.accounting.excess(self.sums, sizes, self.values[:-1])

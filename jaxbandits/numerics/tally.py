@@ -5,10 +5,11 @@ from typing import Any, Self
 import jax.numpy as jnp
 from jax import Array
 
+from jaxbandits import tuning
 from jaxbandits.module import Module
 from jaxbandits.numerics.axes import one_hot
 from jaxbandits.numerics.fusion import materialize
-from jaxbandits.numerics.wide import Wide
+from jaxbandits.numerics.wide import Wide, refined_quotient
 
 
 class Tally(Module):
@@ -55,7 +56,7 @@ class Tally(Module):
     @property
     def means(self) -> Array:
         """S_k / N_k, and 0 for an arm with no reward."""
-        return self.scaled(self.wide_sums.high / self.sizes)
+        return self._per_reward(self.wide_sums.high)
 
     @property
     def relative_means(self) -> Array:
@@ -76,4 +77,11 @@ class Tally(Module):
 
     def means_above(self, term: Array) -> Array:
         """The means less the reward that `term` stands for, and 0 for an arm with no reward."""
-        return self.scaled(self.wide_sums.less_multiple(self.counts, term) / self.sizes)
+        return self._per_reward(self.wide_sums.less_multiple(self.counts, term))
+
+    def _per_reward(self, totals: Array) -> Array:
+        means = totals / self.sizes
+        if self.unit is not None and tuning.active().lockstep:
+            # A GPU's division can be two roundings off, which would break ties.
+            means = refined_quotient(means, totals, jnp.maximum(self.counts, 1))
+        return self.scaled(means)

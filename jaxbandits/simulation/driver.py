@@ -136,6 +136,7 @@ class Driver:
 
     def _advance(self, lanes: Lanes, reached: Progress, t: int, stop: int) -> Progress:
         """Queue the pulls from `t` to `stop`."""
+        lanes = lanes.without_settings()
         if not self._layout.tuning.lockstep:
             return sharding.play_until(lanes, reached, np.int32(t), np.int32(stop), self._mesh)
         # A compiled loop over blocks would wait for each. Calls from here do not.
@@ -146,14 +147,15 @@ class Driver:
 
     def _on_devices(self, listed: list[Lane]) -> Lanes:
         """What all cells share is sent only for the first chunk."""
+        devices = self._layout.devices
         with self._first_call:
             if self._common is None:
                 common = in_common([cell.sample_lane() for cell in self._cells])
-                self._common = sharding.replicate(common, self._mesh)
+                self._common = sharding.replicate(common, devices)
                 if self._layout.workers > 1:  # Otherwise every thread would compile the same code.
-                    lanes = sharding.distribute(Lanes.of(self._common, listed), self._mesh)
+                    lanes = sharding.distribute(Lanes.of(self._common, listed), devices)
                     self._advance(lanes, sharding.start(lanes, self._mesh), 0, 0)
-        return sharding.distribute(Lanes.of(self._common, listed), self._mesh)
+        return sharding.distribute(Lanes.of(self._common, listed), devices)
 
 
 def _records(end: tuple[Any, Any], lane: int, times: int, runs: int) -> Any:

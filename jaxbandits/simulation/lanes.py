@@ -37,6 +37,10 @@ class Lanes(Module):
 
         return cls(common, jax.tree.map(stack, common, *lanes, is_leaf=_is_hole))
 
+    def without_settings(self) -> Self:
+        """The lanes as the loop needs them, so that another horizon need not compile it anew."""
+        return self.replace(common=(self.common[0], None), own=(self.own[0], None))
+
     def map(self, function: Callable[..., Any], *carried: Any) -> Any:
         """`function(chunk, setting, *carried)` in each lane, along a first axis."""
 

@@ -37,14 +37,19 @@ def partitioner(mesh: Mesh | None) -> AbstractContextManager[Any]:
     return use_shardy_partitioner(False)
 
 
-def replicate(values: Any, mesh: Mesh | None) -> Any:
+def replicate(values: Any, devices: tuple[jax.Device, ...]) -> Any:
     """Copy `values` to every device."""
-    return jax.device_put(values, mesh and NamedSharding(mesh, _SHARED))
+    return _put(values, devices, _SHARED)
 
 
-def distribute(lanes: Lanes, mesh: Mesh | None) -> Lanes:
+def distribute(lanes: Lanes, devices: tuple[jax.Device, ...]) -> Lanes:
     """Give each device its equal, consecutive share of the lanes."""
-    return lanes.replace(own=jax.device_put(lanes.own, mesh and NamedSharding(mesh, _FIRST_AXIS)))
+    return lanes.replace(own=_put(lanes.own, devices, _FIRST_AXIS))
+
+
+def _put(values: Any, devices: tuple[jax.Device, ...], spec: PartitionSpec) -> Any:
+    mesh = mesh_of(devices)
+    return jax.device_put(values, NamedSharding(mesh, spec) if mesh else devices[0])
 
 
 def shapes_on(device: jax.Device, values: Any) -> Any:

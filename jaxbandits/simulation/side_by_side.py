@@ -74,7 +74,8 @@ def lower(cells: Sequence[Cell], device: jax.Device) -> jax.stages.Lowered:
         common = in_common([cell.sample_lane() for cell in cells])
         lanes = Lanes.of(common, [cells[0].sample_lane(layout.width)] * layout.lanes)
         progress = sharding.start.eval_shape(lanes, None)
-        lanes, progress, t = sharding.shapes_on(device, (lanes, progress, np.int32(0)))
+        lanes, progress = sharding.shapes_on(device, (lanes.without_settings(), progress))
+        t = np.int32(0)
         if not layout.tuning.lockstep:
             return sharding.play_until.lower(lanes, progress, t, t, None)
         size = tuning.block_size(cells[0].setting.horizon)

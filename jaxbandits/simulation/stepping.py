@@ -67,7 +67,7 @@ def make_step(policy: Policy, arms: Arms, *, horizon: int) -> Steps:
     check_parts(policy, arms, Mean())
     setting = checked_setting(policy, arms, whole_number("horizon", horizon, 1, MAX_HORIZON))
     tuned, listed = tuning.active(), arms.listed_runs
-    player = policy.sized()
+    player = (jax.lax.stop_gradient(policy) if is_traced(policy) else policy).sized()
 
     @usual_settings()
     def init(key: Array, run: Any = None) -> Run:

@@ -5,7 +5,15 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from jaxbandits.arms import Bernoulli, Gaussian, RandomNormal, RandomUniform
+from jaxbandits.arms import (
+    Bernoulli,
+    Empirical,
+    Gaussian,
+    Mixture,
+    Multinomial,
+    RandomNormal,
+    RandomUniform,
+)
 
 
 @pytest.mark.parametrize(
@@ -39,9 +47,25 @@ def test_noise_below_float32_resolution_is_refused():
         arms.check()
 
 
-def test_one_far_arm_limits_the_precision_of_all():
+def test_a_far_arm_is_judged_by_its_own_noise():
+    Gaussian([-1e6, 0, 0.01], sd=[10, 0.01, 0.01]).check()
     with pytest.raises(ValueError, match=r"too coarse for sd 0\.01"):
-        Gaussian([-1e6, 0, 0.01], sd=[10, 0.01, 0.01]).check()
+        Gaussian([-1e6, 0, 0.01], sd=0.01).check()
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda c: Multinomial([0, c, c + 1], [[1e-6, 0.5, 0.5], [1e-6, 0.4, 0.6]]),
+        lambda c: Multinomial([-1e12, c, c + 1], [[0, 0.5, 0.5], [0.01, 0.4, 0.6]]),
+        lambda c: Empirical([[c + 1], [c + 2] * 999 + [c - 5000]]),
+        lambda c: Mixture([Empirical([[x]]) for x in (c, c + 1, 0)], [0.5, 0.49, 0.01]),
+    ],
+)
+def test_a_far_value_does_not_hide_that_floats_blur_the_others(build):
+    build(1e7).check()
+    with pytest.raises(ValueError, match="JAX_ENABLE_X64"):
+        build(1e9).check()
 
 
 def test_later_changes_to_the_callers_array_have_no_effect():

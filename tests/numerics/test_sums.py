@@ -1,13 +1,14 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from jaxbandits.numerics.exact_sums import Accounting
 from jaxbandits.numerics.running_sums import RunningSums
 from jaxbandits.numerics.tally import Tally
-from jaxbandits.numerics.wide import Wide
+from jaxbandits.numerics.wide import Wide, refined_quotient
 
 PULLS = 3_000
 
@@ -59,3 +60,13 @@ def test_decimal_rewards_tie_exactly():
     empty = RunningSums.empty((2,), 4, Accounting(jnp.float32(0.1), True))
     history = after(empty, np.array([0, 0, 1, 1], np.int32), jnp.array([0.1, 0.7, 0.3, 0.5]))
     assert history.totals.tolist() == [8, 8]
+
+
+@pytest.mark.parametrize("error", [-2, 0, 2])
+def test_a_quotient_that_is_two_roundings_off_is_put_right(error):
+    total, count = np.meshgrid(
+        np.arange(1, 500, dtype=np.float32), np.arange(1, 999, dtype=np.int32)
+    )
+    right = total / count.astype(np.float32)
+    rough = (right.view(np.int32) + error).view(np.float32)
+    np.testing.assert_array_equal(jax.jit(refined_quotient)(rough, total, count), right)

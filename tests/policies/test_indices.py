@@ -48,7 +48,8 @@ def test_the_gaussian_posterior_has_sd_1_after_4_pulls_with_sd_2():
     def draw(rng):
         return policy.index(state_after(policy, REAL, [0.0, 3.0, -1.0, 2.0], rng), 4, rng.fork(0))
 
-    assert kstest(draw(Stream.from_seed(0, RUNS))[0] - 1.0, "norm").pvalue > SIGNIFICANCE
+    # Draws are measured from the best mean, which is this arm's.
+    assert kstest(draw(Stream.from_seed(0, RUNS))[0], "norm").pvalue > SIGNIFICANCE
 
 
 def test_bernoulli_thompson_rounds_a_fractional_reward_at_random():

@@ -30,7 +30,7 @@ CHANGES = {
     "shift": st.builds(
         lambda c: {"shift": c}, st.integers(-(10**7), 10**7).filter(lambda c: abs(c) > 1e5)
     ),
-    "scale": st.builds(lambda power: {"scale": 2.0**power}, st.integers(-30, 30)),
+    "scale": st.builds(lambda power: {"scale": 2.0**power}, st.integers(-30, 30).filter(bool)),
     "hopeless": st.builds(lambda power: {"loss": 10.0**power}, st.integers(7, 9)),
 }
 
@@ -93,6 +93,17 @@ def test_the_pulls_stay_the_same(name, kind, data):
         as_hopeless = after[:, 2] == before[:, 2]
         assert as_hopeless.mean() > (0.5 if which == "hopeless" else 0.9), which
         assert (after == before)[as_hopeless].all(axis=1).mean() > 0.9, which
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["npts", "b-cvts", "cvar-ucb", "lb-sda", "ucb", "thompson"])
+def test_a_rare_loss_of_any_size_in_both_contenders_counts_alike(name):
+    def play(loss):
+        arms = Multinomial([-loss, 10.1, 90.3], [[0.002, 0.498, 0.5], [0.002, 0.298, 0.7]])
+        return mean_pulls(policy_for(name), arms, 1000)
+
+    (smaller, error), (larger, other_error) = play(1e8), play(1e15)
+    assert abs(larger - smaller) < 4 * np.hypot(error, other_error)
 
 
 def mean_pulls(policy, arms, horizon, runs=512):

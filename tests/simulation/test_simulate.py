@@ -87,6 +87,14 @@ def test_other_means_seeds_and_checkpoints_do_not_compile_again(caplog):
     assert "Compiling" not in caplog.text
 
 
+def test_a_policy_that_keeps_no_rewards_has_one_loop_for_every_horizon():
+    sizes = set()
+    for horizon in (100, 200, 321):
+        jb.simulate(jb.policies.ucb(), RANDOM, horizon=horizon, runs=8)
+        sizes.add(sharding.play_until._cache_size())
+    assert len(sizes) == 1
+
+
 def test_progress_counts_every_pull():
     done = []
     jb.Simulation(Always(0), TWO, horizon=1000, runs=70, chunk_size=32).run(done.append)

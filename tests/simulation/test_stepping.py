@@ -54,6 +54,16 @@ def test_parameters_can_be_mapped_over_and_invalid_ones_give_nan():
     np.testing.assert_array_equal(jax.vmap(total)(jnp.array([0, 1, 1.5])), [0, 10, np.nan])
 
 
+def test_a_derivative_holds_the_choices_fixed():
+    def total(means):
+        init, step = jb.make_step(jb.policies.sw_sda(), jb.arms.Gaussian(means), horizon=20)
+        pulls = jax.lax.scan(step, init(jax.random.key(0)), length=20)[1]
+        return pulls.reward.sum(), pulls.arm
+
+    slopes, arms = jax.jit(jax.grad(total, has_aux=True))(jnp.array([0.0, 0.5]))
+    np.testing.assert_array_equal(slopes, np.bincount(arms))
+
+
 class Cycle(Policy):
     def init(self, setting):
         return ()
