@@ -1,6 +1,7 @@
 """Observed rewards under shared weather: all pulls of a batch come from one season."""
 
-import warnings
+import logging
+from functools import cache
 from typing import Any
 
 import jax
@@ -50,6 +51,15 @@ class SharedWeather(Empirical):
         )
 
 
+@cache
+def _warn_once(complete: int, seasons: int) -> None:
+    # About the data, not the code, so a log's plain line suits it better than a Python warning.
+    logging.getLogger(__name__).warning(
+        f"Batches draw only the {complete:,} of {seasons:,} seasons in which every arm has a "
+        "reward."
+    )
+
+
 def under_weather(arms: Arms, batch_size: int) -> Arms:
     """`arms` as batches meet them: those that have seasons, nested ones too, share the weather."""
 
@@ -66,11 +76,7 @@ def under_weather(arms: Arms, batch_size: int) -> Arms:
                 'Select fewer arms, or leave out the seasons (in a study, season_column = "none").'
             )
         if table.complete < table.seasons:
-            warnings.warn(
-                f"Batches draw only the {table.complete:,} of {table.seasons:,} seasons in which "
-                "every arm has a reward.",
-                stacklevel=1,
-            )
+            _warn_once(table.complete, table.seasons)
         return SharedWeather(node, size)
 
     nodes = jax.tree.leaves(arms, is_leaf=has_seasons)

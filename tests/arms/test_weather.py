@@ -59,10 +59,13 @@ def test_every_season_weighs_the_same(plots):
     assert copies.max() <= 1.011 * copies.min()
 
 
-def test_a_lucky_season_of_one_arm_is_left_out_aloud():
+def test_a_lucky_season_of_one_arm_is_left_out_aloud(caplog):
     arms = jb.arms.Empirical([[9, 1], [2]], seasons=[["good", "bad"], ["bad"]])
-    with pytest.warns(UserWarning, match="only the 1 of 2 seasons"):
-        assert under_weather(arms, 2).mean().tolist() == [1, 2]
+    for batch_size in (2, 3):
+        assert under_weather(arms, batch_size).mean().tolist() == [1, 2]
+    assert caplog.messages == [
+        "Batches draw only the 1 of 2 seasons in which every arm has a reward."
+    ]
     with pytest.raises(InputError, match="only 1 of 3 seasons have a reward of every arm"):
         under_weather(jb.arms.Empirical([[9, 8], [2, 3]], seasons=[[1, 2], [2, 3]]), 2)
 
