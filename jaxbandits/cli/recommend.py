@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import subprocess
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -15,7 +16,7 @@ import typer
 
 from jaxbandits import advice
 from jaxbandits.cli.common import tell, without_tracebacks
-from jaxbandits.data import read_rewards
+from jaxbandits.data import RewardTable, read_rewards
 from jaxbandits.data.options import Options, UnclearError
 from jaxbandits.errors import InputError
 from jaxbandits.report.advice import recommendation_json, recommendation_text
@@ -31,10 +32,22 @@ _KEYWORD = re.compile(
     r"|\b(?P<name>(?:arm|reward|season|site)_column|max_share|select|untried(?! arm)"
     r"|(?<=Remove )(?:sheet|crop)|(?<=Set )bound|(?<=name it as )missing"
     r"|(?<=check )decimal|(?<=and )layout"
-    r"|^(?:alpha|bound|floor|fields|draws|seed|layout|decimal|control)(?= must| names| needs))\b"
+    r"|(?:^|(?<=first: ))(?:alpha|bound|floor|fields|draws|seed|layout|decimal|control)"
+    r"(?= must| names| needs))\b"
     r"|(?<=raise )the (?P<raised>bound)"
 )
 _READING = inspect.signature(Options).parameters
+_ADVISING = (
+    "alpha",
+    "bound",
+    "floor",
+    "control",
+    "minimize",
+    "fields",
+    "max_share",
+    "draws",
+    "seed",
+)
 # Other caveats name no option, and have arms' labels without quotation marks.
 _WITH_OPTIONS = ("one_season", "across_sites")
 _FLAGS = {"as_json": "--json", "skip_rows": "--skip-row"}
@@ -105,31 +118,17 @@ def recommend(
     ] = None,
 ) -> None:
     """Compare arms by their means or their worst seasons, and divide next season's fields."""
-    reading = {key: None if context.params[key] == () else context.params[key] for key in _READING}
     with without_tracebacks():
         if plot is not None:
             _check_plot_file(plot, history)
         with _naming_flags(history, context.params):
-            table = read_rewards(history, bound=bound, **reading)
+            table = _read(context.params)
         for note in table.notes:
             tell(_with_flags(note, history))
         with _naming_flags(history, context.params), blaming(history):
-            result = advice.recommend(
-                table,
-                alpha=alpha,
-                bound=bound,
-                control=control,
-                minimize=minimize,
-                untried=untried or (),
-                fields=fields,
-                max_share=max_share,
-                floor=floor,
-                draws=draws,
-                seed=seed,
-            )
+            result = _advise(table, context.params)
         if plot is not None:
-            recommendation_figure(result).savefig(plot, dpi=150, bbox_inches="tight")
-            tell(f"Saved {plot}")
+            _save_plot(result, plot)
     caveats = tuple(
         replace(own, text=_with_flags(own.text, history)) if own.kind in _WITH_OPTIONS else own
         for own in result.caveats
@@ -138,16 +137,46 @@ def recommend(
     typer.echo(recommendation_json(result) if as_json else recommendation_text(result))
 
 
+def _read(given: Mapping[str, Any]) -> RewardTable:
+    reading = {key: None if given[key] == () else given[key] for key in _READING}
+    return read_rewards(Path(given["history"]), bound=given["bound"], **reading)
+
+
+def _advise(table: RewardTable, given: Mapping[str, Any]) -> advice.Recommendation:
+    terms = {key: given[key] for key in _ADVISING}
+    return advice.recommend(table, untried=given["untried"] or (), **terms)
+
+
+def _save_plot(result: advice.Recommendation, plot: Path) -> None:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.filterwarnings("always", "Glyph")
+        recommendation_figure(result).savefig(plot, dpi=150, bbox_inches="tight")
+    tell(f"Saved {plot}")
+    lacking = "The font lacks some letters of the labels. Set font.family in a matplotlibrc."
+    texts = (str(warning.message) for warning in caught)
+    for text in dict.fromkeys(lacking if text.startswith("Glyph") else text for text in texts):
+        tell(text)
+
+
 @contextmanager
 def _naming_flags(history: Path, given: Mapping[str, Any]) -> Iterator[None]:
+    def attempt(answer: Mapping[str, Any]) -> Mapping[str, Any]:
+        """A reading that works can still clash with another option, such as the control."""
+        try:
+            _advise(_read({**given, **answer}), {**given, "draws": 1})
+        except InputError as error:
+            raise InputError(str(error).removeprefix(f"{history}: ")) from None
+        return answer
+
     try:
         yield
     except UnclearError as error:
+        asked = error.keeping(attempt)
         lines = [
             f"\n{meaning}:\n  {_command({**given, **answer})}"
-            for meaning, answer in error.answers.items()
+            for meaning, answer in asked.answers.items()
         ]
-        raise InputError(_with_flags(error.cause, history) + "".join(lines)) from None
+        raise InputError(_with_flags(asked.cause, history) + "".join(lines)) from None
     except InputError as error:
         raise InputError(_with_flags(str(error), history)) from None
 

@@ -100,8 +100,8 @@ def seasons(columns: Columns, notes: list[str]) -> Factor | None:
     return None
 
 
-def treatment_labels(columns: Columns, arm: int, notes: list[str]) -> np.ndarray:
-    """The arm column, with treatments that share a name or number told apart.
+def treatment_labels(columns: Columns, arm: int, sites: list[int], notes: list[str]) -> np.ndarray:
+    """The arm column, with treatments that share a name or number at one site told apart.
 
     Any other arm column, such as the soil, pools treatments because the user asks for it.
     """
@@ -111,7 +111,9 @@ def treatment_labels(columns: Columns, arm: int, notes: list[str]) -> np.ndarray
         return labels
     keys = [columns.cells(names.index(key)) for key in ("EXNAME", "TRNO") if key in names]
     runs = [tuple(map(str.strip, run)) for run in zip(labels, *keys, strict=True)]
-    uses = Counter(label for label, *_ in dict.fromkeys(runs))
+    placed = dict.fromkeys(zip(runs, columns.factor(sites).codes.tolist(), strict=True))
+    at_a_site = Counter((run[0], site) for run, site in placed)
+    uses = {label: count for (label, _), count in reversed(at_a_site.most_common())}
     notes += [
         f"{count} treatments share the {names[arm]} {label!r}. They are kept apart, "
         "and their labels end with the experiment and treatment number."
@@ -120,18 +122,3 @@ def treatment_labels(columns: Columns, arm: int, notes: list[str]) -> np.ndarray
     ]
     apart = [f"{label} ({' '.join(key)})" if uses[label] > 1 else label for label, *key in runs]
     return np.array(apart, object)
-
-
-def refuse_scattered_runs(columns: Columns, arm: int, num_arms: int) -> None:
-    """A column such as PDAT holds the year too, so it parts a treatment's seasons."""
-    names = [name.upper() for name in columns.names]
-    if names[arm] in (ARM_COLUMN, "TRNO"):
-        return
-    keys = [columns.cells(names.index(key)) for key in ("EXNAME", "TRNO") if key in names]
-    is_date, runs = names[arm].endswith("DAT"), len(columns.rows)
-    if num_arms > len(set(zip(*keys, strict=True))) and (is_date or 2 * num_arms > runs):
-        raise UnclearError(
-            f"column {columns.names[arm]!r} changes from season to season, so it makes "
-            f"{num_arms:,} arms of {runs:,} rows. To keep such arms, name them with select.",
-            {"To compare the treatments": {"arm_column": ARM_COLUMN}},
-        )

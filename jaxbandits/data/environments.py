@@ -8,7 +8,7 @@ import numpy as np
 from jaxbandits.data import dssat, names
 from jaxbandits.data.labels import Factor, folded
 from jaxbandits.data.missing import is_missing
-from jaxbandits.data.options import NONE, Options, UnclearError, skipping
+from jaxbandits.data.options import NONE, Answers, Options, UnclearError, skipping
 from jaxbandits.data.records import Records
 from jaxbandits.data.roles import Layout
 
@@ -26,19 +26,34 @@ def find_environments(
     if layout.kind == "rows":
         heads = [table.names[column] for column in layout.rewards]
         by_column = Factor.of(np.array(table.names, object)[records.column], folded)
-        if all(names.is_year(head) or names.is_season(head) for head in heads):
+        if all(
+            names.is_year(head) or names.is_year(head[:4]) or names.is_season(head)
+            for head in heads
+        ):
             seasons += [by_column] if options.season_column != [] else []
         elif not all(map(names.is_replicate, heads)):
             sites += [by_column] if options.site_column != [] else []
     season, site = (reduce(Factor.by, parts) if parts else None for parts in (seasons, sites))
+    if season and any(re.search(r"\d[-/.]\d+[-/.]\d", label) for label in season.labels):
+        notes.append(
+            f"each of {len(season.labels):,} dates counts as an independent season. If some are of "
+            "one season, the intervals are too narrow: write the year in their place."
+        )
     if season and options.select is None and layout.kind == "long":
         _require_recurring_arms(records, season)
     return season, site
 
 
+def _one_season(label: str) -> str:
+    """Equal for 2019/20, 2019-20 and 2019-2020."""
+    return re.sub(r"^(\d{4})[-–_/](?:19|20)?(\d\d)$", r"\1/\2", folded(label))
+
+
 def _checked(records: Records, column: int, role: str) -> Factor:
     table = records.table
-    factor = Factor.of(table.cells(column)[records.line], folded)
+    factor = Factor.of(
+        table.cells(column)[records.line], _one_season if role == "season" else folded
+    )
     dated = sum(bool(re.search(r"\d", label)) for label in factor.labels)
 
     def is_absent(label: str) -> bool:
@@ -55,10 +70,14 @@ def _checked(records: Records, column: int, role: str) -> Factor:
         rows = records.rows[stray]
         label = factor.labels[factor.codes[stray][rows.argmin()]]
         fault = f"has no {role}" if is_absent(label) else f"has {label!r} for its {role}"
+        # Where so many are blank, the label was typed only once for the rows below it.
+        is_ditto = not label and 2 * stray.sum() >= len(stray)
+        skip = {} if is_ditto else skipping(np.unique(rows).tolist())
+        doubt = "." if is_ditto else ", so it may sum up other rows."
         raise UnclearError(
-            f"row {rows.min()} {fault}, in column {table.names[column]!r}, so it may sum up other "
-            f"rows. If it is a result, write its {role} there.",
-            skipping(np.unique(rows).tolist()) or {f"To ignore {role}s": {f"{role}_column": NONE}},
+            f"row {rows.min()} {fault}, in column {table.names[column]!r}{doubt} "
+            f"Write the {role} in every row that is a result.",
+            skip or {f"To ignore {role}s": {f"{role}_column": NONE}},
         )
     return factor
 
@@ -69,12 +88,12 @@ def _require_recurring_arms(records: Records, seasons: Factor) -> None:
     arms, season = np.divmod(pairs, len(seasons.labels) or 1)
     if len(np.unique(season)) > 1 and len(np.unique(arms)) == len(arms):
         last = seasons.labels[season.max()]
+        some = [records.labels[k] for k in arms[season == season.max()][:50]]
+        answers: Answers = {f"To compare only the arms of {last}": {"select": some}}
+        if dssat.is_summary(records.table):
+            answers = {"To compare the treatments": {"arm_column": dssat.ARM_COLUMN}, **answers}
         raise UnclearError(
             "no arm occurs in two seasons, so arms of different seasons cannot be compared. If "
             "the labels are dates, write them without the year, as in 04-15.",
-            {
-                f"To compare only the arms of {last}": {
-                    "select": [records.labels[k] for k in arms[season == season.max()][:50]]
-                }
-            },
+            answers,
         )

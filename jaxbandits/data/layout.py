@@ -1,5 +1,6 @@
 """Which columns hold what. Unless told, a table is read only if just one reading fits."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -79,12 +80,19 @@ def _evident_kind(columns: Columns, options: Options, told: Layout) -> str:
 
 def _repeats(columns: Columns) -> list[int]:
     """The columns that are named like years or numbered replicates."""
+    years = {name for name in columns.names if name.isdigit() and names.is_year(name)}
+
+    def is_repeat(name: str) -> bool:
+        # Among plain years, "2021*" and "2021 (dry)" are further ones, and "2020-21" is an average.
+        if len(years) > 1 and name not in years and names.is_year(name[:4]):
+            return name[:4] not in years and bool(re.fullmatch(r"\W*|\s*\(\D*\)", name[4:]))
+        is_numbered = name[-1:].isdigit() and (names.is_replicate(name) or names.is_season(name))
+        return names.is_year(name) or is_numbered
+
     return [
         column
         for column, name in enumerate(columns.names)
-        if names.is_year(name)
-        or (name[-1:].isdigit() and (names.is_replicate(name) or names.is_season(name)))
-        if columns.holds_numbers(column) or not columns.preview(column)
+        if is_repeat(name) and (columns.holds_numbers(column) or not columns.preview(column))
     ]
 
 
@@ -122,7 +130,10 @@ def _long(columns: Columns, layout: Layout, free: list[int], notes: list[str]) -
     data = [column for column in free if not names.is_index(columns.names[column])]
     numeric = [column for column in data if columns.holds_numbers(column)]
     numeric = numeric or [c for c in data if all(map(is_truth_value, columns.preview(c) or [""]))]
-    named = [column for column in numeric if names.is_reward(columns.names[column])]
+    named = [column for column in numeric if names.may_be_reward(columns.names[column])]
+    measured = [column for column in numeric if not names.is_arm(columns.names[column])]
+    if named != measured and not any(names.is_reward(columns.names[column]) for column in named):
+        named = []
     empty = [c for c in data if names.is_reward(columns.names[c]) and not columns.preview(c)]
     rewards = layout.rewards or named or empty or numeric
     labels = [column for column in data if column not in rewards]
@@ -131,13 +142,13 @@ def _long(columns: Columns, layout: Layout, free: list[int], notes: list[str]) -
         found = replace(layout, arms=arms, rewards=rewards)
         if not layout.rewards:
             _require_header(columns, found)
-        factors = _further_factors(columns, found, labels)
+        factors = _further_factors(columns, found, labels + _shared_fields(columns, found, free))
         if factors and not layout.arms:
             raise which_columns(columns, layout, arms + factors, rewards)
         if factors:
             notes.append(
                 f"an arm's results are pooled over {columns.listing(factors)}. To keep them "
-                "apart, name that too as an arm_column or a site_column."
+                "apart, name that as a season_column, a site_column or a further arm_column."
             )
         return found
     raise which_columns(columns, layout, arms, rewards)
@@ -163,8 +174,20 @@ def _possible_arms(columns: Columns, layout: Layout, labels: list[int]) -> list[
     return varying(labels) if recurs else []
 
 
+def _shared_fields(columns: Columns, layout: Layout, free: list[int]) -> list[int]:
+    """A field with several arms in one season may be a site, and not just a plot."""
+    return [
+        column
+        for column in free
+        if names.is_field(name := columns.names[column]) and names.is_index(name)
+        if columns.factor(layout.arms).splits(
+            columns.factor([*layout.seasons, *layout.sites, column])
+        )
+    ]
+
+
 def _further_factors(columns: Columns, layout: Layout, others: list[int]) -> list[int]:
-    """The columns that look like a treatment too, and vary among an arm's plots."""
+    """The columns that look like a treatment too, and follow neither the arm nor the season."""
 
     def is_designed(column: int, levels: Factor) -> bool:
         counts = np.bincount(levels.codes)
@@ -174,9 +197,15 @@ def _further_factors(columns: Columns, layout: Layout, others: list[int]) -> lis
 
     if not (others := [column for column in others if column not in layout.arms]):
         return []
-    cells = columns.factor(layout.arms + layout.seasons + layout.sites)
+    arms, environments = map(columns.factor, (layout.arms, layout.seasons + layout.sites))
+
+    def varies(column: int, levels: Factor) -> bool:
+        if columns.holds_numbers(column):  # Scores, too, vary by both arm and season.
+            return levels.splits(arms.by(environments))
+        return levels.splits(arms) and levels.splits(environments)
+
     factors = ((column, columns.factor([column])) for column in others)
-    return [c for c, levels in factors if is_designed(c, levels) and levels.splits(cells)]
+    return [c for c, levels in factors if is_designed(c, levels) and varies(c, levels)]
 
 
 def _wide(
@@ -199,7 +228,10 @@ def _wide(
             )
     arms = reward_columns(columns, free)
     if skipped := [column for column in free if column not in arms]:
-        notes.append(f"skipped {columns.listing(skipped)}. If it is an arm, name it with select.")
+        notes.append(
+            f"skipped {columns.listing(skipped)}. If it is an arm, name it with select. "
+            "To compare arms within it, name it as the season_column or the site_column."
+        )
     for column in arms[:1] if len(arms) > 1 else ():
         cells = columns.preview(column)
         counts = len(cells) > 3 and cells == [str(n + 1) for n in range(len(cells))]
@@ -237,6 +269,10 @@ def _rows(columns: Columns, layout: Layout, free: list[int], notes: list[str]) -
             raise InputError(f"column {column + 1} has numbers but no name. Give it its year.")
     rewards = repeats or reward_columns(columns, others)
     notes.append(f"each row is read as an arm, with rewards under {columns.listing(rewards)}.")
+    if skipped := [c for c in others if c not in rewards and columns.holds_numbers(c)]:
+        notes.append(
+            f"skipped {columns.listing(skipped)}. If it is a season, name it by its year alone."
+        )
     return replace(layout, arms=arms, rewards=rewards)
 
 

@@ -20,10 +20,14 @@ class Names:
 
 _OF_ANY = "id|no|nr|num|number|name|code|of|the|de|du|la"
 
-is_reward = Names(
-    r"rewards?|\w*yields?|yld|hwam|payoff|outcome|rendement|rdt|rendim[ie]+nto|\w*ertrag"
-    r"|(?:kg|t|q|dt|mg|bu) (?:ha|ac|acre)"
+_YIELD = r"rewards?|yields?|yld|hwam|payoff|outcome|rendement|rdt|rendim[ie]+nto|ertrag"
+_PER_AREA = r"(?:kg|t|q|dt|mg|bu) (?:ha|ac|acre)"
+
+may_be_reward = Names(rf"\w*(?:{_YIELD})|{_PER_AREA}")
+_is_yield = Names(
+    rf"(?:grain|korn)?(?:{_YIELD})", r"grain|seed|crop|in|en|per|kg|g|t|q|dt|mg|bu|lbs?|ha|ac|acre"
 )
+_is_yield_unit = Names(_PER_AREA, "grain")
 is_arm = Names(
     r"arms?|treat(?:ments?)?|trt|trat|variet(?:y|ies)|cultivars?|gen|geno(?:type)?s?|hybrids?|entry"
     r"|clone|planting|sowing|day|doy|date|label|system|variant|version|option"
@@ -36,10 +40,11 @@ is_season = Names(
 )
 is_site = Names(
     r"sites?|loc|locations?|locality|farms?|farmers?|stations?|env|environments?|place|village"
-    r"|county|lieu|ferme|(?:stand)?ort|sitio|local|localidade?|finca",
+    r"|growers?|county|lieu|ferme|(?:stand)?ort|sitio|local|localidade?|finca",
     rf"{_OF_ANY}|trial|test|study|research|field",
 )
-is_site_or_arm = Names(r"local|farmers?|stations?", "s")
+is_site_or_arm = Names(r"local|farmers?|growers?|stations?", "s")
+is_field = Names(r"fields?|paddocks?|parcelles?|schlag", _OF_ANY)
 is_replicate = Names(r"r|reps?|replicat(?:e|ion)s?|blocks?|bloco?|plots?|fields?|runs?", _OF_ANY)
 _is_bookkeeping = Names(
     r"id|no|nr|index|unnamed|obs|rows?|rownames|col|column|remarks?|notes?|comments?", _OF_ANY
@@ -54,6 +59,11 @@ _is_statistic = Names(
     r"|s ?e ?[md]?|stderr|error|c v|cv(?! \S)|l ?s ?d",
     "standard|dev|yield|p",
 )
+
+
+def is_reward(name: str) -> bool:
+    """Whether a column is plainly the reward. "Straw yield" and "N (kg/ha)" only may be."""
+    return _is_yield(name) or _is_yield_unit(name)
 
 
 def is_index(name: str) -> bool:
@@ -71,4 +81,8 @@ def is_summary(text: str) -> bool:
 
 def is_year(text: str) -> bool:
     """As in 2019, 2019/20, or the X2019 and yield_2019 of exported tables."""
-    return bool(re.fullmatch(r"(?i:x|y|year|yield)?[ _.]?(19|20)\d\d([-/_](\d\d){1,2})?", text))
+    found = re.fullmatch(
+        r"(?i:x|y|year|yield)?[ _.]?((?:19|20)\d\d)(?:[-–/_]((?:\d\d){1,2}))?", text
+    )
+    # A longer span, such as 2019-21, heads an average.
+    return found is not None and str(int(found[1]) + 1).endswith(found[2] or "")

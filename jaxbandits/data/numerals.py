@@ -87,7 +87,8 @@ def _not_a_number(cell: str, mark: str, place: str) -> InputError:
             "Write all rewards with one mark, and check decimal if you set it."
         )
     return UnclearError(
-        f"{place}: {brief(cell)} is not a finite number. Write a plain number without a unit.",
+        f"{place}: {brief(cell)} is not a finite number. Write a plain number without a unit, "
+        "and 0 for a crop that failed.",
         {} if re.search(r"\d", cell) else {"If it means missing": {"missing": [cell]}},
     )
 

@@ -1,7 +1,7 @@
 """How to read a table, and the question that is asked where the options leave a choice."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any
@@ -28,6 +28,17 @@ class UnclearError(InputError):
             for meaning, keys in self.answers.items()
         ]
         super().__init__(cause + "".join(lines))
+
+    def keeping(self, attempt: Callable[[Mapping[str, Any]], Mapping[str, Any]]) -> "UnclearError":
+        """With the answers that `attempt` completes or, if it refuses all, with the reason."""
+        answers, faults = {}, []
+        for meaning, answer in self.answers.items():
+            try:
+                answers[meaning] = attempt(answer)
+            except InputError as error:
+                fault = error.cause if isinstance(error, UnclearError) else error
+                faults.append(f"\n{meaning}, this must be put right first: {fault}")
+        return UnclearError(self.cause + ("" if answers else "".join(faults[:1])), answers)
 
 
 @dataclass

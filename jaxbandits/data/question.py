@@ -45,10 +45,6 @@ def which_columns(
     if len(arms) > 1 and not told.arms:
         choices.append(arms)
     rewards = [column for column in rewards if column not in arms]
-    years = [column for column in arms if all(map(names.is_year, columns.preview(column)))]
-    if rewards and len(years) == 1 < len(arms) and not told.arms:
-        meaning = f"If {name[years[0]]!r} holds the seasons"
-        answers[meaning] = {"season_column": name[years[0]], "reward_column": name[rewards[0]]}
     for own in choices:
         for reward in rewards[: _MOST_ANSWERS if len(choices) == 1 else 1]:
             kinds = "combination of " * (len(own) > 1) + columns.listing(own)
@@ -56,9 +52,14 @@ def which_columns(
                 "arm_column": [name[column] for column in own] if len(own) > 1 else name[own[0]],
                 "reward_column": name[reward],
             }
-    is_row_each = len(arms) == 1 and len(columns.factor(arms).labels) == len(columns.rows)
-    if len(rewards) > 1 and is_row_each and not told.seasons:
-        meaning = f"If each row is an arm, with rewards under {columns.listing(rewards)}"
+    if rewards and len(arms) > 1 and not told.arms:
+        years = [column for column in arms if all(map(names.is_year, columns.preview(column)))]
+        within = _as_environments(columns, told, arms, years, rewards[0])
+        answers = within | answers if years else answers | within
+    cells = columns.factor([*arms, *told.seasons, *(set(told.sites) - set(arms))])
+    side_by_side = reward_columns(columns, sorted(rewards))
+    if len(side_by_side) > 1 and len(arms) == 1 and len(cells.labels) == len(columns.rows):
+        meaning = f"If each row is an arm, with rewards under {columns.listing(side_by_side)}"
         answers[meaning] = {"layout": "rows", "arm_column": name[arms[0]]}
     if may_be_wide:
         cause += " If only some columns are arms, name each of them with select."
@@ -66,3 +67,25 @@ def which_columns(
         wide = {f"If the arms are the columns {columns.listing(each)}": {"layout": "wide"}}
         answers = {**wide, **answers} if all(map(columns.holds_numbers, arms)) else answers | wide
     return UnclearError(cause, answers)
+
+
+def _as_environments(
+    columns: Columns, told: Layout, arms: list[int], years: list[int], reward: int
+) -> dict[str, dict[str, Any]]:
+    """The answers in which one of the possible `arms` holds seasons or sites instead."""
+    name, answers = columns.names, {}
+    arm = max(
+        arms, key=lambda c: (c not in years, names.is_arm(name[c]), "date" not in name[c].lower())
+    )
+    for column in [column for column in years or arms if column != arm][:2]:
+        roles: dict[str, list[int]] = {} if told.seasons else {"season": []}
+        roles |= {} if years and roles else {"site": told.sites}
+        for role, known in roles.items():
+            answers[f"If {name[column]!r} holds the {role}s, and {name[arm]!r} the arms"] = {
+                "arm_column": name[arm],
+                "reward_column": name[reward],
+                f"{role}_column": [*(name[c] for c in known), name[column]]
+                if known
+                else name[column],
+            }
+    return answers

@@ -5,7 +5,7 @@ import hashlib
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from jaxbandits.data.columns import Columns, find_columns
 from jaxbandits.data.environments import find_environments
 from jaxbandits.data.grid import Grid, decode, split_text
 from jaxbandits.data.layout import find_layout
-from jaxbandits.data.options import Options, UnclearError
+from jaxbandits.data.options import NONE, Options, UnclearError
 from jaxbandits.data.records import find_records, read_values
 from jaxbandits.data.table import RewardTable
 from jaxbandits.data.workbook import WORKBOOKS, as_text, frame_grid, read_sheet
@@ -135,35 +135,31 @@ def _read(source: _Source, name: str, options: Options) -> RewardTable:
     try:
         return _table(source, name, options)
     except UnclearError as error:
-        tried = {
-            meaning: _working(source, options, answer) for meaning, answer in error.answers.items()
-        }
-        # If none works, the file has a further fault, which any of them brings to light.
-        answers = {meaning: keys for meaning, keys in tried.items() if keys} or error.answers
-        raise UnclearError(f"{name}: {error.cause}", answers) from None
+        asked = error.keeping(partial(_working, source, options))
+        raise UnclearError(f"{name}: {asked.cause}", asked.answers) from None
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
 
 
-def _working(source: _Source, options: Options, answer: Mapping[str, Any]) -> dict[str, Any] | None:
-    """`answer`, with the first answer to each question that follows, if the table then reads."""
+def _working(source: _Source, options: Options, answer: Mapping[str, Any]) -> dict[str, Any]:
+    """`answer`, with the first answer to each question that follows, until the table reads."""
     keys: dict[str, Any] = {}
-    for _ in range(_MOST_FOLLOW_UPS):
+    follow_ups = 0
+    while True:
         for key, value in answer.items():
             adds = key in ("missing", "skip_rows") and isinstance(value, list)
             keys[key] = [*(getattr(options, key) or ()), *value] if adds else value
+        options = replace(options, **keys)
         try:
-            options = replace(options, **keys)
             _table(source, "", options)
         except UnclearError as error:
-            answer = next(iter(error.answers.values()), {})
-            if not answer or "select" in answer:  # Reading only some arms answers another need.
-                return None
-        except InputError:
-            return None
+            answer, follow_ups = next(iter(error.answers.values()), {}), follow_ups + 1
+            # Only the user may choose to leave out arms, seasons or sites.
+            ignores = NONE in (answer.get("season_column"), answer.get("site_column"))
+            if not answer or "select" in answer or ignores or follow_ups > _MOST_FOLLOW_UPS:
+                raise
         else:
             return keys
-    return None
 
 
 def _table(source: _Source, name: str, options: Options) -> RewardTable:
@@ -173,7 +169,9 @@ def _table(source: _Source, name: str, options: Options) -> RewardTable:
         columns = dssat.one_crop(columns, options.crop, notes)
     layout = find_layout(columns, options, notes) if len(columns.rows) else None
     if layout is None or not layout.rewards:
-        raise InputError("there are no rewards below the header.")
+        is_unsplit = len(columns.names) == 1 and " " in columns.names[0]
+        remedy = " Separate cells by commas, semicolons or tabs, not by spaces." * is_unsplit
+        raise InputError(f"there are no rewards below the header.{remedy}")
     columns = stray_rows.observations(columns, layout, notes)
     records = find_records(columns, layout, options, notes)
     if not records.labels:

@@ -62,7 +62,9 @@ def _arms(columns: Columns, layout: Layout, options: Options, notes: list[str]) 
     is_dssat, factors = dssat.is_summary(columns), []
     for column in layout.arms:
         cells = (
-            dssat.treatment_labels(columns, column, notes) if is_dssat else columns.cells(column)
+            dssat.treatment_labels(columns, column, layout.sites, notes)
+            if is_dssat
+            else columns.cells(column)
         )
         factors.append(factor := Factor.of(cells))
         _require_few(factor)
@@ -70,13 +72,11 @@ def _arms(columns: Columns, layout: Layout, options: Options, notes: list[str]) 
             raise UnclearError(
                 f"row {columns.rows[blank][0]} has no label in column {columns.names[column]!r}. "
                 "Write the arm in every row.",
-                skipping(columns.rows[blank].tolist()),
+                skipping(columns.rows[blank].tolist()) if blank.mean() < 0.5 else {},
             )
         if options.select is not None:
             continue
-        if is_dssat:
-            dssat.refuse_scattered_runs(columns, column, len(factor.labels))
-        else:
+        if not is_dssat:
             stray_rows.ask_about_summary_arms(factor, columns.rows)
         if len(layout.arms) > 1:
             choose(factor.labels, _first_rows(columns, factor), None)

@@ -49,10 +49,11 @@ def _all_among(columns: Columns, texts: Mapping[int, Sequence[str]]) -> np.ndarr
 def ask_about_summary_arms(arms: Factor, rows: np.ndarray) -> None:
     """Ask about a label such as "Total"."""
     if (found := arms.where(names.is_summary)).any():
+        keep = {"If all are arms": {"select": arms.labels}}
         raise UnclearError(
             f"row {rows[found][0]} ({arms.labels[arms.codes[found][0]]!r}) seems to sum up other "
             "rows. If it is an arm, name all the arms with select.",
-            skipping(rows[found].tolist()),
+            {**skipping(rows[found].tolist()), **(keep if len(arms.labels) <= 50 else {})},
         )
 
 

@@ -46,3 +46,11 @@ def test_a_caveat_names_the_flag_that_lifts_it(tmp_path, rows, remedy):
     assert remedy in printed("")
     assert "Best-supported" in printed(remedy)
     assert remedy not in printed(remedy)
+
+
+def test_letters_that_the_font_lacks_get_one_plain_line(tmp_path):
+    path, plot = tmp_path / "trial.csv", tmp_path / "plot.svg"
+    path.write_text("variety,yield\n水稻,5\n越光,6\n", encoding="utf-8")
+    done = CliRunner().invoke(app, ["recommend", str(path), "--alpha", "1", "--plot", str(plot)])
+    assert done.exit_code == 0
+    assert done.stderr.count("The font lacks some letters") == 1

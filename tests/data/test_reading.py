@@ -104,6 +104,19 @@ def test_a_saved_form_gives_the_clean_result(read, clean, form):
         ("a,r\nb,1\nB,2\n", {"select": ["B", "b"]}, {"B": [2], "b": [1]}, ""),
         ("x,A,R\n1,b,2\n", {"arm_column": "a", "reward_column": "r"}, {"b": [2]}, ""),
         ("yield,variety\n1,b\n", {}, {"b": [1]}, ""),
+        ("arm,Grain yield (t/ha),height\nb,5,90\n", {}, {"b": [5]}, ""),
+        ("day,maize yield\n57,5\n", {}, {"57": [5]}, ""),
+        ("N (kg/ha),grain\n60,5\n", {"layout": "long"}, {"60": [5]}, ""),
+        ("field,arm,yield\n1,a,5\n1,a,6\n2,b,7\n2,b,8\n", {}, {"a": [5, 6], "b": [7, 8]}, ""),
+        ("gen,2019,2020,2021*,2022 (dry)\nb,1,2,3,4\n", {}, {"b": [1, 2, 3, 4]}, ""),
+        ("gen,2019,2020,2019-20,2020 (rank)\nb,1,3,2,9\n", {}, {"b": [1, 3]}, "skipped '2019-20'"),
+        ("gen,2018/19,1999/00,2018-20\nb,1,3,2\n", {}, {"b": [1, 3]}, "skipped '2018-20'"),
+        (
+            "sown,arm,yield\n2019-04-01,b,1\n2019-04-02,b,2\n",
+            {"season_column": "sown"},
+            {"b": [1, 2]},
+            "each of 2 dates counts as an independent season",
+        ),
         ("year,day,yield\n2001,57,1\n2002,57,2\n", {}, {"57": [1, 2]}, "rewards from 'yield'"),
         ("Year,a,b\n2001,5,3\n2002,1,4\n", WIDELY, {"a": [5, 1], "b": [3, 4]}, "from 'Year'"),
         ("site,a,b\nx,5,3\n", {"select": ["b"]}, {"b": [3]}, ""),
@@ -183,6 +196,17 @@ def test_what_is_read_and_noted(read, text, options, expected, note):
         ],
         ("a,r\nb,5\nb,-99\nb,-999\n", {"missing": -99}, "row 4 has -999"),
         ("a,b\nx,y\n", {}, "holds plain numbers"),
+        *[
+            (f"variety,{other},grain\na,1,5\nb,2,4\n", {}, "cannot tell which")
+            for other in ["seed kg/ha", "N (kg/ha)", "yield rank", "straw yield", "Strohertrag"]
+        ],
+        (
+            "year,entry,name,yield\n2001,1,a,5\n2001,2,b,4\n2002,1,b,6\n2002,2,a,7\n",
+            {},
+            "cannot tell which",
+        ),
+        ("variety yield\nb 5\n", {}, "not by spaces"),
+        ("a,r\nb,5\nb,failed\n", {}, "0 for a crop that failed"),
         (LONG, {"crop": "MZ"}, "only DSSAT summaries have crops"),
         ("", {}, "the file is empty"),
     ],
@@ -243,6 +267,13 @@ def test_sowing_across_the_new_year_is_one_season(read):
     assert [own.tolist() for own in table.seasons] == [["2001", "2002"]] * 2
 
 
+def test_a_treatment_at_two_named_sites_is_one_arm(read):
+    runs = ["1,1,DRY,N,2001100,1", "2,2,WET,N,2001100,2", "3,3,DRY,S,2001100,3"]
+    text = "\n".join(["RUNNO,TRNO,TNAM,WSTA,PDAT,HWAM", *runs])
+    assert read(text).labels == ("DRY (1)", "WET", "DRY (3)")
+    assert contents(read(text, site_column="WSTA")) == {"DRY": [1, 3], "WET": [2]}
+
+
 def test_a_rotation_of_several_crops_needs_one_named(read):
     text = summary(("a", "MZ", 2001100), ("a", "FA", 2001200), ("a", "SB", 2002100))
     with pytest.raises(InputError, match=r"(?s)the crops 'MZ', 'SB' have.*crop = .MZ."):
@@ -261,6 +292,9 @@ def test_a_rotation_of_several_crops_needs_one_named(read):
         ("t,u,gen,yield\n1,x,a,1", {"season_column": "t", "site_column": "u"}, "1", "x"),
         ("year,site,yield\n2001,x,1", {"arm_column": "site"}, "2001", None),
         ("year,gen,yield\n,a,1", {}, None, None),
+        ("season,gen,yield\n2019/20,a,1\n2019-20,a,2\n2019-2020,a,3", {}, "2019/20", None),
+        ("gen,2019,2020,2021*\na,,,1", {}, "2021*", None),
+        ("Grower,a,b\nLee,1,2", WIDELY, None, "Lee"),
         ("year,gen,rep1,rep2\n2001,a,1,2", {}, "2001", None),
         ("gen,north,south\na,1,", {"layout": "rows"}, None, "north"),
         ("farm,gen,X2001,X2002\nx,a,1,", {}, "X2001", "x"),
@@ -274,7 +308,7 @@ def test_seasons_and_sites_are_found(read, text, options, seasons, sites):
 
 
 def test_a_question_offers_a_column_of_years_as_the_seasons(read):
-    with pytest.raises(InputError, match='holds the seasons, set season_column = "t"'):
+    with pytest.raises(InputError, match=r"'t' holds the seasons.* season_column = .t."):
         read("t,gen,yield\n2001,a,1\n2001,b,2\n2002,a,3\n2002,b,4\n")
 
 
@@ -293,7 +327,7 @@ def test_merged_cells_repeat_labels_but_not_rewards(tmp_path):
 
 
 def test_dssat_dates_are_not_arms():
-    with pytest.raises(InputError, match=r"(?s)'PDAT' changes from season to season.*TNAM"):
+    with pytest.raises(InputError, match=r"(?s)no arm occurs in two seasons.*TNAM"):
         read_rewards(HERE / "Summary.OUT", arm_column="PDAT")
 
 
