@@ -87,7 +87,8 @@ def run(
                 heading = f"{study_file}: {_heading(plan, folder.manifest, team)}"
                 for line in (*plan.notes, *folder.notes, heading):
                     say(line)
-                compute_missing(plan, folder, team, say)
+                with loaded.computing(say):
+                    compute_missing(plan, folder, team, say)
                 if part is not None:
                     say(f"Saved shard {shard} in {out}. Join all shards with `jaxbandits merge`.")
                 elif team.leads:

@@ -3,8 +3,8 @@
 import runpy
 import sys
 import traceback
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -25,18 +25,38 @@ Builder = Callable[..., Any]
 
 @dataclass
 class LoadedPlugins:
-    """The plugin that registered each builder, and the files that each plugin depends on."""
+    """The plugin that registered each builder, and the files that each plugin depends on.
+
+    Attributes:
+        patches: the plugins that register nothing. They can only be there to change other code.
+    """
 
     origins: dict[Builder, Path] = field(default_factory=dict)
+    patches: set[Path] = field(default_factory=set)
     sources: Sources = field(default_factory=Sources)
 
     def digests(self, builders: Iterable[Builder]) -> dict[str, str]:
         """What must be unchanged for runs that these builders made to be reused."""
         plugins = {self.origins[builder] for builder in builders if builder in self.origins}
-        digests = self.sources.digests(plugins)
+        digests = self.sources.digests(plugins | self.patches)
         if plugins and not jax.threefry_partitionable.value:  # It changes `jax.random`'s draws.
             digests["jax_threefry_partitionable"] = "off"
         return digests
+
+    @contextmanager
+    def computing(self, say: Callable[[str], None]) -> Iterator[None]:
+        """Stop before an edited file is read again, and name the files that no digest covers."""
+        if not (self.origins or self.patches):
+            yield
+            return
+        known = self.sources.known
+        with self.sources.watching():
+            yield
+        for path in sorted(self.sources.known - known):
+            say(
+                f"A plugin read {path} only once the runs had begun, so an edit to it would go "
+                "unnoticed. Read it when the plugin loads."
+            )
 
 
 def load_plugins(paths: list[Path]) -> LoadedPlugins:
@@ -49,7 +69,7 @@ def load_plugins(paths: list[Path]) -> LoadedPlugins:
         if str(file.parent) not in sys.path:
             sys.path.append(str(file.parent))
         try:
-            loaded.sources.digest(file)
+            loaded.sources.add_plugin(file)
             with loaded.sources.watching():
                 runpy.run_path(str(file), run_name=f"jaxbandits_plugin_{path.stem}")
         except Exception as error:
@@ -57,7 +77,12 @@ def load_plugins(paths: list[Path]) -> LoadedPlugins:
             lines = [f", line {frame.lineno}" for frame in frames if frame.filename == str(file)]
             where = f"--plugin {path}{lines[-1] if lines else ''}"
             raise InputError(f"{where}: {type(error).__name__}: {error}") from None
-        loaded.origins |= dict.fromkeys(_users_builders() - before, file)
+        for own, other in loaded.sources.hidden_modules(file):
+            raise InputError(f"--plugin {path} would import {other}, not {own}. Rename one.")
+        if registered := _users_builders() - before:
+            loaded.origins |= dict.fromkeys(registered, file)
+        else:
+            loaded.patches.add(file)
     return loaded
 
 

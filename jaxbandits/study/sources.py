@@ -18,7 +18,10 @@ from contextvars import ContextVar
 from functools import cache
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
+from types import FrameType
 from typing import Any
+
+from jaxbandits.errors import InputError
 
 # Chunk files record the versions of these, which may change between commands.
 _PLATFORM = {"jaxbandits", "jax", "jaxlib", "numpy", "scipy", "chex", *sys.stdlib_module_names}
@@ -28,9 +31,12 @@ _NOT_THE_USERS = (
     Path("/proc"),
     Path("/sys"),
 )
-_IMPORTS_BY_NAME = {"import_module", "__import__"}
+# Through these, code can reach whatever another plugin has loaded.
+_LOOKUPS_BY_NAME = {"import_module", "__import__", "POLICIES", "ARMS", "OBJECTIVES"}
+_READS = {"open", "exec", "sqlite3.connect", "ctypes.dlopen"}
 
-_watching: ContextVar["Sources | None"] = ContextVar("watching", default=None)
+_watchers: list["Sources"] = []  # Not a context variable, since the engine's threads trace too.
+_in_hook = ContextVar("in_hook", default=False)
 
 
 class Sources:
@@ -41,15 +47,28 @@ class Sources:
         self._seen_using: defaultdict[Path, set[Path]] = defaultdict(set)
         self._executed: set[Path] = set()
 
+    def add_plugin(self, path: Path) -> None:
+        """Count this file as the user's, even if it lies among the installed packages."""
+        self.digest(path)
+        self._executed.add(path)
+
+    @property
+    def known(self) -> set[Path]:
+        """The files met so far."""
+        return set(self._digests)
+
     @contextmanager
     def watching(self) -> Iterator[None]:
-        """Note the files that the user's code opens or executes meanwhile, in this thread."""
+        """Note the files that the user's code opens or executes meanwhile.
+
+        Reading a file that has changed since its digest was taken raises an `InputError`.
+        """
         _install_hook()
-        token = _watching.set(self)
+        _watchers.append(self)
         try:
             yield
         finally:
-            _watching.reset(token)
+            _watchers.remove(self)
 
     def digest(self, path: Path) -> str:
         """That of a file, or of all the code in the folder of an installed package."""
@@ -62,12 +81,10 @@ class Sources:
         """Those of `roots` and of all that they use, by names that survive a move."""
         found: dict[Path, str] = {}
         for root in sorted(roots):
-            waiting = [root]
-            while waiting:
-                if (path := waiting.pop()) not in found:
-                    is_near = path.is_relative_to(root.parent) and not _is_installed(path)
-                    found[path] = path.relative_to(root.parent).as_posix() if is_near else path.name
-                    waiting += [*self._seen_using[path], *self._imported_by(path)]
+            for path in self._reached(root):
+                is_near = path.is_relative_to(root.parent) and not _is_installed(path)
+                name = path.relative_to(root.parent).as_posix() if is_near else path.name
+                found.setdefault(path, name)
         by_name = defaultdict(list)
         for path, name in found.items():
             by_name[name].append(self.digest(path))
@@ -75,21 +92,48 @@ class Sources:
 
     def note(self, path: Path, executed: bool) -> None:
         """Record a file that is about to be read, if it is the user's code that asks for it."""
-        if _is_installed(path) or not path.is_file():
+        if not self._is_users(path) or not path.is_file():
             return
-        for frame, _ in traceback.walk_stack(sys._getframe()):
-            package = frame.f_globals.get("__name__", "").partition(".")[0]
-            if not executed and package in ("importlib", "_frozen_importlib_external", "jax"):
-                return  # Bytecode, a library's settings, or JAX's cache.
-            asker = Path(frame.f_code.co_filename).resolve()
-            if asker.is_file() and not _is_installed(asker):
+        frames = [frame for frame, _ in traceback.walk_stack(sys._getframe())]
+        if any(frame.f_globals.get("__name__") == "linecache" for frame in frames[:5]):
+            return  # Only to show a line in a warning.
+        if not executed and path in self._digests and self._digests[path] != _sha256(path):
+            raise InputError(
+                f"{path} has changed since this command started, and a plugin needs it again. "
+                "Repeat the command; the runs saved so far are kept."
+            )
+        for frame in frames:
+            if not executed and _reads_for_itself(frame):
+                return
+            if (asker := Path(frame.f_code.co_filename).resolve()) in self._executed:
                 self._seen_using[asker].add(path)
-                break
-        self._executed |= {path} if executed else set()
-        self.digest(path)
+                self._executed |= {path} if executed else set()
+                self.digest(path)
+                return
+
+    def _is_users(self, path: Path) -> bool:
+        return path in self._executed or not _is_installed(path)
+
+    def hidden_modules(self, plugin: Path) -> Iterator[tuple[Path, Path]]:
+        """Each module beside a plugin that it imports, and the user's file that it gets instead."""
+        for path in self._reached(plugin):
+            if self._is_users(path) and not path.is_relative_to(plugin.parent):
+                name = path.parent.name if path.name == "__init__.py" else path.stem
+                found = next(_module_files(name), None)
+                own = next(_files_below([plugin.parent], name), None)
+                if found == path and own not in (None, path):
+                    yield own, path
+
+    def _reached(self, root: Path) -> list[Path]:
+        found, waiting = {}, [root]
+        while waiting:
+            if (path := waiting.pop()) not in found:
+                found[path] = None
+                waiting += [*self._seen_using[path], *self._imported_by(path)]
+        return list(found)
 
     def _imported_by(self, path: Path) -> Iterator[Path]:
-        if _is_installed(path) or (path.suffix != ".py" and path not in self._executed):
+        if path not in self._executed and (path.suffix != ".py" or _is_installed(path)):
             return
         try:
             tree = ast.parse(path.read_bytes())
@@ -107,8 +151,17 @@ class Sources:
                             yield from _files_below(path.parents[level - 1 : level], name)
                         else:
                             yield from _module_files(name)
-                case ast.Name(id=name) | ast.Attribute(attr=name) if name in _IMPORTS_BY_NAME:
-                    yield from self._executed  # Another plugin may have imported it first.
+                case ast.Name(id=name) | ast.Attribute(attr=name) if name in _LOOKUPS_BY_NAME:
+                    yield from self._executed
+
+
+def _reads_for_itself(frame: FrameType) -> bool:
+    """Whether this is Python after bytecode, a library after its settings, or JAX its cache."""
+    module, function = frame.f_globals.get("__name__", ""), frame.f_code.co_name
+    if module.partition(".")[0] == "jax":
+        return function != "load"
+    is_import = "importlib" in module and function in ("exec_module", "_find_and_load")
+    return is_import or module.startswith("importlib.metadata")
 
 
 def _module_files(name: str) -> Iterator[Path]:
@@ -154,16 +207,18 @@ def _joint(digests: Iterable[str]) -> str:
 @cache  # An audit hook cannot be removed, so there is only one.
 def _install_hook() -> None:
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
-        if event not in ("open", "exec") or (sources := _watching.get()) is None:
+        if event not in _READS or not _watchers or _in_hook.get():
             return
         name = getattr(arguments[0], "co_filename", arguments[0])
         only_writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_TRUNC)
         if isinstance(name, str | bytes | os.PathLike) and not only_writes:
-            token = _watching.set(None)  # Taking the digest opens the file too.
+            token = _in_hook.set(True)  # Taking the digest opens the file too.
             try:
-                with suppress(OSError, ValueError):  # The caller meets the same fault.
-                    sources.note(Path(os.fsdecode(name)).resolve(), executed=event == "exec")
+                with suppress(OSError):  # The caller meets the same fault.
+                    path = Path(os.fsdecode(name)).resolve()
+                    for sources in _watchers[-1:]:
+                        sources.note(path, executed=event == "exec")
             finally:
-                _watching.reset(token)
+                _in_hook.reset(token)
 
     sys.addaudithook(hook)

@@ -1,12 +1,16 @@
 import importlib
+import sqlite3
 import sys
+from contextlib import closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
 import jaxbandits as jb
 from jaxbandits.cli import app
+from jaxbandits.cli.compute import compute_missing
 from jaxbandits.registry import OBJECTIVES, POLICIES
 from tests.study.commands import contents
 
@@ -164,12 +168,14 @@ def test_a_fault_in_a_plugin_is_located():
         ("my_sign.py", "SIGN = __import__('my_' + 'sign').SIGN"),
         ("my_sign.py", "import runpy; SIGN = runpy.run_path('my_sign.py')['SIGN']"),
         ("sign.txt", "import numpy; SIGN = float(numpy.loadtxt('sign.txt', usecols=2))"),
+        ("my_kit/s", "import pkgutil; SIGN = int(pkgutil.get_data('my_kit', 's')[7:])"),
         ("site-packages/my_library/__init__.py", "from my_library import SIGN"),
     ],
 )
 def test_whatever_a_method_imports_or_reads_is_part_of_the_plugin(file, use, monkeypatch):
     files = {
         "mine.py": PLUGIN.replace("return self.sign", f"{use}\n        return SIGN"),
+        "my_kit/__init__.py": "",
         "my_kit/door.py": "from .sign import SIGN",
     }
     monkeypatch.syspath_prepend(Path("site-packages").resolve())
@@ -180,6 +186,113 @@ def test_whatever_a_method_imports_or_reads_is_part_of_the_plugin(file, use, mon
         forget_own_modules()
         assert run(*MINE, "--runs", str(runs)).exit_code == 0
         assert regret() == [expected] * runs
+
+
+def with_sign(use):
+    return PLUGIN.replace("return self.sign", f"{use}\n        return SIGN")
+
+
+def assert_an_edit_counts(write_sign, *options):
+    for sign, runs, expected in [(1, 2, 1), (-1, 4, 9)]:
+        write_sign(sign)
+        forget_own_modules()
+        done = run(*options, "--runs", str(runs))
+        assert done.exit_code == 0, done.stderr
+        assert regret() == [expected] * runs
+
+
+def write_helper(sign):
+    Path("my_sign.py").write_text(f"SIGN = {sign}")
+
+
+def test_an_array_that_jax_loads_is_part_of_the_plugin():
+    Path("mine.py").write_text(with_sign("import jax; SIGN = jax.numpy.load('sign.npy')"))
+    assert_an_edit_counts(lambda sign: np.save("sign.npy", sign), *MINE)
+
+
+def test_so_is_a_database():
+    def write(sign):
+        with closing(sqlite3.connect("sign.db")) as base:
+            base.execute(f"pragma user_version = {sign}")
+
+    read = "SIGN, = base.execute('pragma user_version').fetchone(); base.close()"
+    use = f"import sqlite3; base = sqlite3.connect('sign.db'); {read}"
+    Path("mine.py").write_text(with_sign(use))
+    assert_an_edit_counts(write, *MINE)
+
+
+def test_a_plugin_among_the_installed_packages_has_helpers_too():
+    def write(sign):
+        Path("site-packages/my_sign.py").write_text(f"SIGN = {sign}")
+
+    Path("site-packages").mkdir()
+    Path("site-packages/mine.py").write_text(with_sign("from my_sign import SIGN"))
+    assert_an_edit_counts(write, "--plugin", "site-packages/mine.py")
+
+
+def test_a_plugin_that_registers_nothing_counts_for_every_cell():
+    def write(sign):
+        Path("settings.py").write_text(f"import my_sign; my_sign.SIGN = {sign}")
+
+    write_helper(0)
+    Path("mine.py").write_text(with_sign("from my_sign import SIGN"))
+    assert_an_edit_counts(write, *MINE, "--plugin", "settings.py")
+
+
+def test_a_policy_that_is_looked_up_in_another_plugin_counts():
+    def write(sign):
+        Path("other.py").write_text(with_sign(f"SIGN = {sign}").replace("Contrarian", "Other"))
+
+    Path("mine.py").write_text(
+        "from jaxbandits.registry import POLICIES\n"
+        "@POLICIES.register\ndef contrarian(sign): return POLICIES['other']()"
+    )
+    assert_an_edit_counts(write, *MINE, "--plugin", "other.py")
+
+
+def test_a_plugin_never_gets_the_helper_of_another_folder_for_its_own():
+    for name in ("One", "Two"):
+        Path(name).mkdir()
+        Path(name, "my_sign.py").write_text("SIGN = 1")
+        plugin = with_sign("from my_sign import SIGN").replace("Contrarian", name)
+        Path(name, f"{name}.py").write_text(plugin)
+    done = run("--plugin", "One/One.py", "--plugin", "Two/Two.py", *MINE)
+    assert done.exit_code == 2
+    assert f"import {Path('One/my_sign.py').resolve()}, not" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "import numpy; SIGN = float(numpy.loadtxt('my_sign.py', usecols=2))",
+        "import runpy; SIGN = runpy.run_path('my_sign.py')['SIGN']",
+    ],
+)
+def test_an_edit_while_the_command_runs_never_passes_for_the_earlier_version(use, monkeypatch):
+    def edit_first(*arguments):
+        write_helper(-1)
+        compute_missing(*arguments)
+
+    write_helper(1)
+    Path("mine.py").write_text(with_sign(use))
+    with monkeypatch.context() as patched:
+        patched.setattr("jaxbandits.cli.run.compute_missing", edit_first)
+        done = run(*MINE)
+    assert done.exit_code == 2
+    assert "my_sign.py has changed since this command started" in done.stderr
+    write_helper(1)
+    assert run(*MINE).exit_code == 0
+    assert regret() == [1, 1]
+
+
+def test_a_file_that_is_read_too_late_to_count_is_named():
+    late = "    def measures(self, *_):\n        np.load('late.npy')\n        return {}\n"
+    np.save("late.npy", 1)
+    Path("mine.py").write_text(PLUGIN + OBJECTIVE + late)
+    Path("study.toml").write_text(f'{STUDY}objective = {{ name = "counting" }}')
+    assert "late.npy only once the runs had begun" in run(*MINE).stderr
+    Path("mine.py").write_text(f"{PLUGIN}{OBJECTIVE}{late}np.load('late.npy')")
+    assert "only once" not in run(*MINE).stderr
 
 
 def test_figures_come_from_the_objective_that_ran_whatever_has_its_name_now():
