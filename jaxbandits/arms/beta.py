@@ -100,7 +100,7 @@ class Beta(Arms):
         outside = (x < 0) | (x > 1)
         x = xp.where(outside, 0.5, x)
         left, right = xp.log(xp.where(x == 0, 1, x)), xp.log1p(-xp.where(x == 1, 0, x))
-        inside = (a - 1) * left + (b - 1) * right - special_for(x, a, b).betaln(a, b)
+        inside = (a - 1) * left + (b - 1) * right - _log_beta(a, b)
         # For two large shapes those terms cancel, and Loader's (2000) deviances do not.
         large = (a > LARGE_SHAPE) & (b > LARGE_SHAPE) & (x > 0) & (x < 1)
         stand_ins = (xp.where(large, *pair) for pair in [(x, 0.5), (a, 20), (b, 20)])
@@ -158,6 +158,13 @@ class _Stretched(Module):
         start, length = xp.stack([first, cut]), xp.stack([cut - first, last - cut])
         below, above = (length * weights * self.density(start + length * nodes)).sum(axis=-1)
         return below / (below + above)
+
+
+def _log_beta(a: Any, b: Any) -> Any:
+    """log B(a, b). JAX's betaln sorts the shapes, which spoils second derivatives at a = b."""
+    xp, special = numpy_for(a, b), special_for(a, b)
+    direct = special.gammaln(a) + special.gammaln(b) - special.gammaln(a + b)
+    return xp.where(a == b, direct, special.betaln(a, b))
 
 
 def _log_kernel(x: Any, a: Any, b: Any) -> Any:

@@ -64,7 +64,7 @@ class Exponential(Arms):
 
     def cdf(self, x: Any) -> Any:
         xp, x, means = floats(x, self.means)
-        return -xp.expm1(-standardised(xp.maximum(x, 0), 0, means))
+        return -xp.expm1(-standardised(distance_below(0, x), 0, means))
 
     def differentiable(self) -> dict[str, Any]:
         return {"means": True}

@@ -79,7 +79,7 @@ class Pareto(Arms):
     def shortfall(self, x: Any) -> Any:
         xp, x, exponent, scale = floats(x, self.exponent, self.scale)
         depth = _log_ratio(x, scale)
-        return xp.where(x <= scale, 0, x - scale - scale * _integral_of_exp(1 - exponent, depth))
+        return xp.where(x < scale, 0, x - scale - scale * _integral_of_exp(1 - exponent, depth))
 
     def cdf(self, x: Any) -> Any:
         xp, x, exponent, scale = floats(x, self.exponent, self.scale)

@@ -74,7 +74,8 @@ class Uniform(Arms):
 
     def cdf(self, x: Any) -> Any:
         xp, x, low, high = floats(x, self.low, self.high)
-        return xp.clip(standardised(x, low, high - low), 0, 1)
+        # At each end it has the slopes of the branch that `shortfall` takes; a clip halves them.
+        return xp.where(x < low, 0, xp.where(x >= high, 1, standardised(x, low, high - low)))
 
     def log_mass(self, x: Any) -> Any:
         return nowhere(x, self.low, self.high)

@@ -124,6 +124,28 @@ def test_extreme_shapes_in_float32(build, point, alpha):
     )
 
 
+@pytest.mark.parametrize("shape", [1.0, 2.0, 16.0, 40.0])
+def test_the_beta_density_has_two_derivatives_at_equal_shapes(shape):
+    assert_two_derivatives(lambda p: Beta(p[:1], p[1:]).log_density(0.4)[0], [shape, shape])
+
+
+@slow
+@pytest.mark.parametrize("shape", [2, 40])
+def test_so_has_the_cvar_at_its_centre(shape):
+    assert_two_derivatives(lambda p: Beta(p[:1], p[1:]).cvar(0.5)[0], [shape, shape])
+
+
+@pytest.mark.parametrize("excess", [0, 2**-24])
+@pytest.mark.parametrize("above", [lambda p: Uniform(p, 9), lambda p: Pareto([2], p)])
+def test_a_tail_that_is_exactly_the_lowest_component_has_its_mean(above, excess):
+    def tail(p):
+        parts = [Uniform(p[:1], p[1:2]), above(p[2:])]
+        return Mixture(parts, [1, 3]).cvar(0.25 * (1 + 2 * excess))[0]
+
+    curvature = jax.jit(jax.hessian(tail))(jnp.array([0.0, 1, 5]))
+    assert_allclose(curvature, 0, atol=1e-5)
+
+
 def test_a_students_cvar_follows_its_location():
     assert jax.grad(lambda loc: StudentT([3], loc, 2).cvar(0.2)[0])(1.0) == 1
 
