@@ -121,11 +121,12 @@ class Sources:
                 name = path.parent.name if path.name == "__init__.py" else path.stem
                 found = next(_module_files(name), None)
                 own = next(_files_below([plugin.parent], name), None)
-                if found == path and own not in (None, path):
+                if found == path and own and own not in (path, plugin):
                     yield own, path
 
     def _reached(self, root: Path) -> list[Path]:
-        found, waiting = {}, [root]
+        found: dict[Path, None] = {}
+        waiting = [root]
         while waiting:
             if (path := waiting.pop()) not in found:
                 found[path] = None

@@ -261,6 +261,13 @@ def test_a_plugin_never_gets_the_helper_of_another_folder_for_its_own():
     assert f"import {Path('One/my_sign.py').resolve()}, not" in done.stderr
 
 
+def test_a_plugin_may_be_named_after_the_library_that_it_imports(monkeypatch):
+    Path("plugins").mkdir()
+    Path("plugins/my_sign.py").write_text(with_sign("from my_sign import SIGN"))
+    monkeypatch.syspath_prepend(Path.cwd())
+    assert_an_edit_counts(write_helper, "--plugin", "plugins/my_sign.py")
+
+
 @pytest.mark.parametrize(
     "use",
     [
