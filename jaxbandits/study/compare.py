@@ -28,6 +28,12 @@ class _Difference(NamedTuple):
 
 def continued(stored: Manifest, wanted: Manifest, *, keep_widths: bool = True) -> Manifest:
     """`wanted`, pointing to the cells that `stored` has already, and remembering its others."""
+    if stored.stream_version != wanted.stream_version:
+        raise InputError(
+            f"another release of jaxbandits made these results, with other random streams "
+            f"(stream_version is {stored.stream_version} there and {wanted.stream_version} here). "
+            "`jaxbandits report` and jb.load still read them. To compute, choose another --out."
+        )
     if found := differences(stored, wanted):
         raise InputError(
             f"this folder holds the results of a different study: {'; '.join(found)}. "

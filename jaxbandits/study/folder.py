@@ -1,5 +1,6 @@
 """An output folder: it belongs to one study, and to one command at a time."""
 
+import errno
 import os
 import uuid
 from collections.abc import Iterator, Sequence
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from filelock import FileLock, Timeout
+from filelock import FileLock, SoftFileLock, Timeout
 
 from jaxbandits.errors import InputError
 from jaxbandits.study.chunks import CHUNKS, ChunkFile, chunk_files
@@ -21,6 +22,8 @@ SUMMARY = "summary.csv"
 MEASURES = "measures.csv"
 PLOT = "regret.png"
 LOCK = ".jaxbandits.lock"
+SOFT_LOCK = ".jaxbandits.busy"
+_NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 _PARTIAL = ".jaxbandits-{}.partial"
 
 
@@ -83,15 +86,15 @@ def open_folder(
             try:
                 manifest_for(path, wanted)  # Leave no lock file in a folder that is refused.
                 path.mkdir(parents=True, exist_ok=True)
-                held.enter_context(FileLock(path / LOCK, timeout=0))
+                _lock(path, held)
                 manifest = manifest_for(path, wanted, keep_widths=keep_widths)
                 notes = plugin_notes(Manifest.read(path), manifest) if manifest.dropped else []
                 folder = OutputFolder(path, manifest, notes)
-            except Timeout:
+            except Timeout as error:
                 raise InputError(
                     "another process is writing to this folder. Wait for it to finish, or choose "
                     "another --out. To share a study among processes, see --slurm and --shard. "
-                    f"If no command is running, one that was killed has left {path / LOCK} "
+                    f"If no command is running, one that was killed has left {error.lock_file} "
                     "behind: delete that file."
                 ) from None
             except OSError as error:
@@ -103,6 +106,16 @@ def open_folder(
             left_by_a_kill.unlink(missing_ok=True)
         folder.save_manifest()
         yield folder
+
+
+def _lock(path: Path, held: ExitStack) -> None:
+    """Where the file system has no flock, a file's existence is the lock."""
+    try:
+        held.enter_context(FileLock(path / LOCK, timeout=0))
+    except (OSError, NotImplementedError) as error:
+        if isinstance(error, OSError) and error.errno not in _NO_FLOCK:
+            raise
+        held.enter_context(SoftFileLock(path / SOFT_LOCK, timeout=0))
 
 
 def manifest_for(path: Path, wanted: Manifest, *, keep_widths: bool = True) -> Manifest:

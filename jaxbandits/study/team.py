@@ -106,7 +106,8 @@ def joining(stop: threading.Event, seat: Seat) -> Iterator[Team]:
         team.post("stopped", str(error))
         raise
     except BaseException as error:
-        reason = str(error).rstrip(".") or "it was interrupted"
+        said = str(error).rstrip(".") or type(error).__name__
+        reason = said if isinstance(error, Exception) else "it was interrupted"
         team.post("stopped", f"process {team.index} stopped: {reason}")
         raise
     finally:

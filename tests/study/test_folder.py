@@ -142,6 +142,28 @@ def test_without_flock_the_lock_of_a_killed_job_is_named(out, monkeypatch):
     assert "reused" in jaxbandits(f"{RUN} out").stderr
 
 
+@pytest.mark.parametrize(
+    "fault", [OSError(errno.ENOLCK, ""), OSError(errno.EOPNOTSUPP, ""), NotImplementedError()]
+)
+def test_where_flock_fails_a_file_is_the_lock(out, monkeypatch, fault):
+    def unsupported(*_):
+        raise fault
+
+    monkeypatch.setattr(fcntl, "flock", unsupported)
+    lock = Path("out/.jaxbandits.busy")
+    assert "reused" in jaxbandits(f"{RUN} out").stderr
+    assert not lock.exists()
+    lock.write_text("4242\nanother-node\n")
+    assert f"left {lock} behind" in refusal(f"{RUN} out")
+
+
+def test_results_of_other_streams_are_not_given_up_for_lost(out, monkeypatch):
+    monkeypatch.setattr("jaxbandits.study.manifest.STREAM_VERSION", 99)
+    message = refusal(f"{RUN} out")
+    assert "still read them" in message
+    assert "delete" not in message
+
+
 @pytest.mark.parametrize("damage", ["empty", "truncated", "flipped", "foreign", "deleted"])
 def test_a_bad_file_is_never_loaded_and_is_recomputed_at_its_width(
     out, reference, computed, damage

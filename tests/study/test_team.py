@@ -47,15 +47,23 @@ def test_partners_may_start_first_and_all_hear_the_leader(member):
     assert [one.result() for one in team] == [{"from": 0}] * 4
 
 
-def test_all_learn_why_one_stopped(member):
+@pytest.mark.parametrize(
+    ("error", "reason"),
+    [
+        (InputError("no such file."), "no such file"),
+        (MemoryError(), "MemoryError"),
+        (SystemExit(1), "it was interrupted"),
+    ],
+)
+def test_all_learn_why_one_stopped(member, error, reason):
     def fail(team):
-        raise InputError("no such file.")
+        raise error
 
     others = [member(0, 3), member(1, 3)]
     failing = member(2, 3, fail)
-    assert isinstance(failing.exception(), InputError)
+    assert failing.exception() is error
     for other in others:
-        with pytest.raises(PartnerStoppedError, match="process 2 stopped: no such file"):
+        with pytest.raises(PartnerStoppedError, match=f"process 2 stopped: {reason}"):
             other.result()
 
 
