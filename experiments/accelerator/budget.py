@@ -22,6 +22,7 @@ from problems import PROBLEMS
 
 import jaxbandits as jb
 from jaxbandits import tuning
+from jaxbandits.engine import step
 from jaxbandits.numerics.worklist import TEAM
 from jaxbandits.policies import worst_block
 from jaxbandits.registry import ARMS, POLICIES
@@ -165,18 +166,25 @@ def search_trips(problem: str) -> float:
 
     SSMC pulls alike under both tunings, so the CPU's, which is faster here, can count the parts.
     """
-    search, parts = worst_block._search_in_turn, []
+    search, wanted = worst_block._search_in_turn, []
 
     def counting(duels, cleared, remaining):
-        needed = -(-remaining // worst_block.BLOCKS_PER_PART)
-        jax.debug.callback(lambda total: parts.append(int(total)), needed.sum(), ordered=True)
+        wanted.append((-(-remaining // worst_block.BLOCKS_PER_PART)).sum())
         return search(duels, cleared, remaining)
 
+    @jax.jit
+    def parts_at_each_step(chunk, setting):
+        def pull(state, t):
+            return step(chunk.policy, chunk.arms, chunk.key_words, t, state)[0], wanted.pop()
+
+        return jax.lax.scan(pull, chunk.start(setting).state, np.arange(setting.horizon))[1]
+
+    cell, width = PROBLEMS[problem].simulation("ssmc", RUNS).cell, 64
     with mock.patch.object(worst_block, "_search_in_turn", counting):
-        for first in range(0, RUNS, TEAM):
-            PROBLEMS[problem].simulation("ssmc", TEAM, first_run=first, chunk_size=TEAM).run()
-        jax.effects_barrier()
-    return np.ceil(np.reshape(parts, (RUNS // TEAM, -1)).max(axis=0) / TEAM).mean()
+        lanes = (cell.lane(cell.runs[first:], width)[1] for first in range(0, RUNS, width))
+        parts = np.array([parts_at_each_step(*lane) for lane in lanes])
+    by_team = parts.reshape(RUNS // TEAM, TEAM // width, -1).sum(axis=1)
+    return np.ceil(by_team.max(axis=0) / TEAM).mean()
 
 
 def main() -> None:
