@@ -127,7 +127,7 @@ def in_a_process(mode: str, seconds: float) -> tuple[list[dict], str | None]:
     """The figures that a mode gives in so many seconds, and why it ended early if it did."""
     with tempfile.TemporaryDirectory() as cache:
         environment = os.environ | {
-            "XLA_FLAGS": f"{os.environ.get('XLA_FLAGS', '')} {MODES[mode]}",
+            "XLA_FLAGS": f"{os.environ.get('XLA_FLAGS', '')} {MODES[mode]}".strip(),
             "JAX_COMPILATION_CACHE_DIR": cache,
             "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
         }
