@@ -51,10 +51,9 @@ def while_any(
     return jax.lax.while_loop(lambda carry: in_any_run(unfinished(carry)), body, carry)
 
 
-def repeat(trips: Array | int, body: Callable[[Array, Tree], Tree], carry: Tree) -> Tree:
+def repeat(trips: Array, body: Callable[[Array, Tree], Tree], carry: Tree) -> Tree:
     """Apply `body(trip, carry)` for as many trips as the largest of `trips`."""
-    count = jnp.int32(trips) if isinstance(trips, int) else most(trips).astype(jnp.int32)
-    return jax.lax.fori_loop(jnp.int32(0), count, body, carry)
+    return jax.lax.fori_loop(jnp.int32(0), most(trips).astype(jnp.int32), body, carry)
 
 
 def switch(index: Array, branches: list[Callable[[], Array]]) -> Array:

@@ -73,7 +73,7 @@ def test_concrete_means_keep_their_digits():
     "arms",
     [
         Uniform([1e9], 1e9 + 1),
-        Empirical([[1e9, 1e9 + 128]]),
+        Empirical([[1e9, 1e9 + 100]]),
         Poisson([1e8]),
         Beta([1e12], 1e12),
     ],
