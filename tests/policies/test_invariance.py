@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import jaxbandits as jb
@@ -25,14 +25,6 @@ ON_THE_UNIT_INTERVAL = {"phe", "giro"}
 FROM_ZERO = {"u-ucb", "top-two"}
 # Their prior puts weight on every possible reward of every arm, so a worse one is another prior.
 ON_THE_SUPPORT = {"m-cvts", "multinomial-ts"}
-
-CHANGES = {
-    "shift": st.builds(
-        lambda c: {"shift": c}, st.integers(-(10**7), 10**7).filter(lambda c: abs(c) > 1e5)
-    ),
-    "scale": st.builds(lambda power: {"scale": 2.0**power}, st.integers(-30, 30).filter(bool)),
-    "hopeless": st.builds(lambda power: {"loss": 10.0**power}, st.integers(7, 9)),
-}
 
 
 def arms_of(kind, shift=0, scale=1.0, loss=1e5):
@@ -76,22 +68,23 @@ CASES = [
 ]
 
 
-def changes_for(name):
-    if name in FROM_ZERO:
-        return ["scale"]
-    return ["shift", "scale"] if name in ON_THE_SUPPORT else list(CHANGES)
-
-
 @pytest.mark.parametrize(("name", "kind"), CASES)
 @settings(derandomize=True, deadline=None, max_examples=2, database=None)
-@given(data=st.data())
-def test_the_pulls_stay_the_same(name, kind, data):
+@given(
+    shift=st.integers(-(10**7), 10**7), doublings=st.integers(-30, 20), digits=st.integers(7, 14)
+)
+@example(shift=10**7, doublings=20, digits=14)
+@example(shift=-(10**7) + 1, doublings=-30, digits=9)
+def test_the_pulls_stay_the_same(name, kind, shift, doublings, digits):
+    changes = {"scale": 2.0**doublings}
+    if name not in FROM_ZERO:
+        changes |= {"shift": shift} | ({} if name in ON_THE_SUPPORT else {"loss": 10.0**digits})
     before = pulls(name, kind)
-    for which in changes_for(name):
-        after = pulls(name, kind, **data.draw(CHANGES[which], label=which))
+    for which, amount in changes.items():
+        after = pulls(name, kind, **{which: amount})
         # A Dirichlet policy retries a loser now and then, and the less often the more it loses.
         as_hopeless = after[:, 2] == before[:, 2]
-        assert as_hopeless.mean() > (0.5 if which == "hopeless" else 0.9), which
+        assert as_hopeless.mean() > (0.5 if which == "loss" else 0.9), which
         assert (after == before)[as_hopeless].all(axis=1).mean() > 0.9, which
 
 
