@@ -1,11 +1,13 @@
 """Fair choices among arms."""
 
+from functools import reduce
 from typing import Self
 
 import jax.numpy as jnp
 from jax import Array
 from jax.lax import bitcast_convert_type, optimization_barrier, population_count
 
+from jaxbandits import tuning
 from jaxbandits.module import Module
 from jaxbandits.numerics.axes import leading_index, one_hot
 from jaxbandits.numerics.fusion import materialize
@@ -13,6 +15,7 @@ from jaxbandits.numerics.loops import most, shortcut_unless
 from jaxbandits.numerics.stream import Stream
 
 _WORD = 32
+_FEW_ARMS = 16
 
 
 class ArmSet(Module):
@@ -30,6 +33,15 @@ class ArmSet(Module):
             return cls(bits.sum(axis=0, keepdims=True, dtype=jnp.uint32))
         bits = jnp.pad(bits, [(0, -num_arms % _WORD)] + [(0, 0)] * (mask.ndim - 1))
         return cls(bits.reshape(-1, _WORD, *mask.shape[1:]).sum(axis=1, dtype=jnp.uint32))
+
+    @classmethod
+    def where_equal(cls, values: Array, target: Array) -> Self:
+        """The arms whose entry in the `[K, ...]` values is `target`."""
+        if len(values) > _FEW_ARMS or tuning.active().lockstep:
+            return cls.of(values == target)
+        # Written out, it is one kernel on a CPU, and stores no mask.
+        bits = [(row == target).astype(jnp.uint32) << arm for arm, row in enumerate(values)]
+        return cls(materialize(reduce(jnp.bitwise_or, bits)[None]))
 
     def only(self, arm: Array) -> Self:
         """The set, of the same capacity, that holds just `arm`."""
@@ -85,7 +97,7 @@ def random_argmax(scores: Array, rng: Stream) -> Array:
     # On any device, two copies of the scores could round differently and then match nowhere.
     ranks = optimization_barrier(materialize(_as_integers(scores) if is_float else scores))
     top = ranks.max(axis=0)
-    best = ArmSet.of(ranks == top).random_member(rng)
+    best = ArmSet.where_equal(ranks, top).random_member(rng)
     return jnp.where(top == jnp.iinfo(top.dtype).max, -1, best) if is_float else best
 
 

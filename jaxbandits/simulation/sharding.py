@@ -60,7 +60,9 @@ def shapes_on(device: jax.Device, values: Any) -> Any:
     )
 
 
-@partial(jax.jit, static_argnums=1)
+# Without its unused arguments, its results would be bound to no device, unlike those of the loop.
+# The loop would then be compiled for each.
+@partial(jax.jit, static_argnums=1, keep_unused=True)
 def start(lanes: Lanes, mesh: Mesh | None) -> Progress:
     """`Chunk.start`. Every leaf gains a first axis of lanes."""
     return _on_each(lambda lanes: lanes.map(Chunk.start), mesh)(lanes)
