@@ -30,17 +30,16 @@ class Tuning:
     Attributes:
         lockstep: whether all runs do one fixed amount of work, with no loop of unknown length and
             no conditional. Each of those makes the host wait for an accelerator, to which spare
-            arithmetic is nearly free. A CPU is the reverse.
-        fills_memory: whether a chunk is as wide as memory allows, rather than as the cache does.
+            arithmetic is nearly free. A CPU is the reverse. A chunk in lockstep is as wide as
+            memory allows, rather than as the cache does.
     """
 
     name: str
     lockstep: bool
-    fills_memory: bool
 
 
-CPU = Tuning("cpu", lockstep=False, fills_memory=False)
-ACCELERATOR = Tuning("accelerator", lockstep=True, fills_memory=True)
+CPU = Tuning("cpu", lockstep=False)
+ACCELERATOR = Tuning("accelerator", lockstep=True)
 
 # It is part of the key of JAX's caches, so code traced under one tuning never serves the other.
 _in_use = jax.make_user_context(None)

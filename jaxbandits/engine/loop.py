@@ -59,8 +59,8 @@ class Chunk(Module):
     def play_block(self, progress: Progress, t: Array | int, size: int) -> Progress:
         """Scan `size` pulls after the first `t`, which must not pass the last checkpoint.
 
-        Nothing in it makes the host wait. Every pull overwrites the snapshot of the next
-        checkpoint, so that a block can span any number of them without a test.
+        Every pull overwrites the snapshot of the next checkpoint, so that a block can span any
+        number of them without a test, for which the host would wait.
         """
 
         def pull(progress: Progress, place: tuple[Array, Array]) -> tuple[Progress, None]:

@@ -24,7 +24,7 @@ class Tally(Module):
     unit: Array | None = None
 
     @classmethod
-    def empty(cls, shape: tuple[int, ...], unit: Any = None) -> Self:
+    def empty(cls, shape: tuple[int, ...], *, unit: Any = None) -> Self:
         """The tally of no rewards. `shape` is `(K,)` or `(K, runs)`."""
         unit = None if unit is None else jnp.full(shape[1:], unit, float)
         return cls(jnp.zeros(shape, jnp.int32), Wide.of(jnp.zeros(shape, float)), unit)

@@ -112,7 +112,7 @@ class ReBoot(IndexPolicy):
     sigma: Any
 
     def init(self, setting: Setting) -> Residuals:
-        tally = Tally.empty(setting.shape, setting.rewards.unit)
+        tally = Tally.empty(setting.shape, unit=setting.rewards.unit)
         return Residuals(tally, Wide.of(jnp.zeros(setting.shape, float)))
 
     def index(self, state: Residuals, t: Array, rng: Stream) -> Array:

@@ -24,7 +24,7 @@ class FollowTheLeader(IndexPolicy):
     run_axis = True
 
     def init(self, setting: Setting) -> Tally:
-        return Tally.empty(setting.shape, setting.rewards.unit)
+        return Tally.empty(setting.shape, unit=setting.rewards.unit)
 
     def index(self, state: Tally, t: Array, rng: Stream) -> Array:
         return state.relative_means
@@ -37,7 +37,7 @@ class UCB(IndexPolicy):
     c: Any
 
     def init(self, setting: Setting) -> Tally:
-        return Tally.empty(setting.shape, setting.rewards.unit)
+        return Tally.empty(setting.shape, unit=setting.rewards.unit)
 
     def index(self, state: Tally, t: Array, rng: Stream) -> Array:
         return state.relative_means + jnp.sqrt(self.c * jnp.log(jnp.maximum(t, 1.0)) / state.sizes)
@@ -61,7 +61,7 @@ class ExploreThenCommit(Policy):
 
     def init(self, setting: Setting) -> Commitment:
         return Commitment(
-            Tally.empty(setting.shape, setting.rewards.unit),
+            Tally.empty(setting.shape, unit=setting.rewards.unit),
             jnp.full(setting.batch, _UNDECIDED, jnp.int32),
         )
 

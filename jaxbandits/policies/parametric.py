@@ -26,7 +26,7 @@ class Parametric(IndexPolicy):
         self.family.check(setting, self.name)
 
     def init(self, setting: Setting) -> Tally:
-        return Tally.empty(setting.shape, setting.rewards.unit)
+        return Tally.empty(setting.shape, unit=setting.rewards.unit)
 
 
 class Thompson(Parametric):

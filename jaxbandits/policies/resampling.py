@@ -39,7 +39,7 @@ class Urns(Module):
 
 def empty_urns(setting: Setting, ranks_only: bool) -> Urns:
     """The cheapest urns for these rewards. With `ranks_only`, terms may be shifted and scaled."""
-    tally = Tally.empty(setting.shape, setting.rewards.unit)
+    tally = Tally.empty(setting.shape, unit=setting.rewards.unit)
     support = setting.rewards.support
     if support is None or len(support) > 2:
         return HistoryUrns(

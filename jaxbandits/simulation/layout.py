@@ -68,12 +68,12 @@ def plan_layout(
     tuned, on_host = tuning.active(), devices[0].platform == "cpu"
     run_bytes, indexable = _footprint(one_run, memory)
     own_memory = memory // len(devices) if on_host else memory
-    cores = usable_cores() if on_host and len(devices) == 1 and not tuned.fills_memory else 1
+    cores = usable_cores() if on_host and len(devices) == 1 and not tuned.lockstep else 1
     share = math.ceil(runs / (cores * len(devices)))
 
     if chunk_size is not None:
         require_memory(chunk_size * run_bytes, f"chunk_size={chunk_size:,} at this horizon", memory)
-    elif tuned.fills_memory:
+    elif tuned.lockstep:
         fitting = _filling(own_memory, run_bytes)
         chunk_size = min(_rounded_up(_even_part(share, fitting)), fitting)
     else:
@@ -84,7 +84,7 @@ def plan_layout(
 
     lanes = _power_of_two_above(math.ceil(chunk_size / indexable))
     width = math.ceil(chunk_size / lanes)
-    room = max(lanes, _filling(own_memory, run_bytes) // width if tuned.fills_memory else 1)
+    room = max(lanes, _filling(own_memory, run_bytes) // width if tuned.lockstep else 1)
     at_once = math.ceil(runs / chunk_size)
     if on_host:
         at_once = min(at_once, max(1, memory // 2 // (chunk_size * run_bytes)))
@@ -98,7 +98,7 @@ def width_within_a_trace(one_run: Any) -> int:
     """
     memory = device_memory(jax.local_devices()[0])
     run_bytes, indexable = _footprint(one_run, memory)
-    if tuning.active().fills_memory:
+    if tuning.active().lockstep:
         fitting = _filling(memory, run_bytes)
     else:
         fitting = min(TRACED_CPU_WIDTH, CPU_CHUNK_BYTES // run_bytes)
